@@ -1,0 +1,1 @@
+"""Classifiers for related tasks. Arrays in, dataclasses out."""

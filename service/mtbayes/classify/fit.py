@@ -1,0 +1,46 @@
+"""What a fit gives."""
+
+from dataclasses import dataclass
+
+from mtbayes.arrays import Bools, Floats
+from mtbayes.classify.classifier import Classifier
+
+
+@dataclass(frozen=True)
+class ErrorEstimate:
+    """The error to expect on new rows of each task, with its 90% interval. Shapes are (T,)."""
+
+    expected: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class PaperModel:
+    """The paper's model as it describes the data, and its Bayes risk."""
+
+    snr: Floats  # (T,)
+    correlation: Floats  # (T, T)
+    bayes_risk: Floats  # (T,), for the training set's own counts of rows and labels
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """How the use of unlabelled rows went."""
+
+    rounds: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Fit:
+    classifier: Classifier
+    error: ErrorEstimate
+    error_alone: Floats  # (T,), expected had each task been fitted on its own rows only
+    correlation: Floats  # (T, T), as given or estimated
+    paper_model: PaperModel | str  # or the reason why that model does not describe the data
+    learnable: Bools  # (T,), false where the rows show no signal
+    up_to_label_swap: Bools  # (T,), true where nothing tells which class is which
+    iteration: Iteration | None = None  # None when every row is labelled
+    # (U, K), for the unlabelled rows in their order; None when there are none
+    inferred_probabilities: Floats | None = None

@@ -1,0 +1,26 @@
+"""What a fit is given."""
+
+from dataclasses import dataclass
+
+from mtbayes.arrays import Floats, Ints
+
+UNLABELED = -1
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The rows of every task, in any order. The arrays are shared: never write to them."""
+
+    features: Floats  # (N, D), float32 or float64, finite
+    labels: Ints  # (N,), a class index or UNLABELED
+    tasks: Ints  # (N,), a task index; every task has a row
+    n_classes: int
+    n_tasks: int
+
+
+@dataclass(frozen=True)
+class KnownParameters:
+    """What the caller knows of the paper's model. The rest is estimated."""
+
+    sigma: Floats | None = None  # (T,), NaN where unknown; implies class means of length 1 around 0
+    correlation: Floats | None = None  # (T, T), positive semidefinite

@@ -1,0 +1,57 @@
+"""What can go wrong, named after the condition. The message is shown to the caller."""
+
+
+class MtbayesError(Exception):
+    """A condition that the caller can act on."""
+
+
+class InvalidInput(MtbayesError, ValueError):
+    """A field of the request is wrong."""
+
+
+class MalformedJson(InvalidInput):
+    """The body is not JSON."""
+
+
+class UnreadableFile(InvalidInput):
+    """The bytes hold no table, or one with a bad cell."""
+
+
+class UnsuitableData(InvalidInput):
+    """The rows are well formed, but the method cannot work on them."""
+
+
+class TooLarge(MtbayesError):
+    """The input is past a stated limit."""
+
+
+class NotFound(MtbayesError):
+    """The owner has no such model, data set or job."""
+
+
+class Unauthorized(MtbayesError):
+    """The key is missing or unknown."""
+
+
+class ForeignOrigin(MtbayesError):
+    """A web page from elsewhere is calling a server that has no keys."""
+
+
+class QuotaExceeded(MtbayesError):
+    """The owner's share of the store is full."""
+
+
+class Overloaded(MtbayesError):
+    """There is no room for this request now."""
+
+
+class Unavailable(MtbayesError):
+    """The disk, the bucket or Redis does not answer."""
+
+
+class TimedOut(MtbayesError):
+    """The computation ran past its time limit."""
+
+
+class Cancelled(MtbayesError):
+    """Nobody wants the result any more."""

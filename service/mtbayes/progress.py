@@ -1,0 +1,46 @@
+"""Progress and cancellation of long computations, without passing a callback through every function."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from mtbayes.errors import Cancelled, TimedOut
+
+
+@dataclass
+class Progress:
+    """Shared between a computation and whoever waits for it."""
+
+    fraction: float = 0.0
+    cancelled: bool = False
+    deadline: float = math.inf  # on the monotonic clock
+
+
+_current: ContextVar[Progress | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def reporting_to(progress: Progress) -> Iterator[None]:
+    token = _current.set(progress)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def checkpoint(fraction: float = 0.0) -> None:
+    """Report how much is done, and stop here if the result is no longer wanted.
+
+    Progress never goes back, so inner loops call this with no argument. Outside the service it does nothing.
+    """
+    progress = _current.get()
+    if progress is None:
+        return
+    if progress.cancelled:
+        raise Cancelled("The computation was cancelled.")
+    if time.monotonic() > progress.deadline:
+        raise TimedOut("The computation ran past its time limit. Send it to /jobs, or make it smaller.")
+    progress.fraction = max(progress.fraction, fraction)

@@ -1,0 +1,1 @@
+"""Clustering, dimension reduction and the test for structure. Arrays in, dataclasses out."""
