@@ -83,7 +83,7 @@ def pass_messages(
     posterior = infer_means(tasks, correlation, start)
     step, last_move = 1.0, None
     for rounds in range(1, MAX_ROUNDS + 1):
-        checkpoint(rounds / MAX_ROUNDS)
+        checkpoint()
         old, new = posterior.beliefs, infer_labels(tasks, posterior, active)
         move = np.concatenate(new.soft_labels) - np.concatenate(old.soft_labels)
         change = max(map(_relative_change, tasks, old.soft_labels, new.soft_labels))
