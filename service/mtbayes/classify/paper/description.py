@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from mtbayes.arrays import Floats
 from mtbayes.classify.fit import ErrorEstimate, PaperModel
-from mtbayes.classify.paper.assumptions import noise_is_isotropic
-from mtbayes.classify.paper.rows import TaskRows, split_by_task
-from mtbayes.classify.paper.solution import Solution, problem_of, solve
+from mtbayes.classify.paper.assumptions import classes_are_uneven, labeled_noise_is_isotropic
+from mtbayes.classify.paper.given_sigma import check_given_sigma
+from mtbayes.classify.paper.groups import theory_for
+from mtbayes.classify.paper.rows import split_by_task
+from mtbayes.classify.paper.solution import Solution, solve
 from mtbayes.classify.training import KnownParameters, TrainingSet
-from mtbayes.theory.correlation import to_correlation
+from mtbayes.errors import UnsuitableData
 from mtbayes.theory.problem import MAX_SNR
-from mtbayes.theory.risk import bayes_risk
 
-_NOT_ISOTROPIC = "The noise is correlated or unequal across features, while the paper's is isotropic."
-_EVEN_BALANCE = 0.1  # shares of 55 to 45 move the risk by less than the formula's own error
-_SLACK = 0.015
+_NOT_ISOTROPIC = "The noise is correlated, or unequal across features, while the paper's is isotropic."
+_UNEVEN = "One class is more common than the other, while the paper's are equally likely."
+_DISAGREES = "The paper's formula disagrees with the error that the fit expects on these rows."
 _NO_SIGNAL_SNR = 1e-6
 
 
@@ -29,45 +29,40 @@ def describe(
     """
     if training.n_classes != 2:
         return "The paper's model has two classes.", error
-    tasks = split_by_task(training, known)
-    if not noise_is_isotropic(tasks):  # real data mostly stop here, before any iteration
+    try:
+        tasks = split_by_task(training, known)
+        check_given_sigma(tasks)
+    except UnsuitableData:
+        return "The rows do not have the centre and scale of the paper's model.", error
+    if not labeled_noise_is_isotropic(tasks):  # real data mostly stop here, before any iteration
         return _NOT_ISOTROPIC, error
-    solution = solve(tasks, known.correlation, seed)
-    return describe_solution(tasks, solution, error, isotropic=noise_is_isotropic(tasks, solution.posterior))
+    return describe_solution(solve(tasks, known.correlation, seed), known, error)
 
 
 def describe_solution(
-    tasks: list[TaskRows], solution: Solution, error: ErrorEstimate, *, isotropic: bool
+    solution: Solution, known: KnownParameters, error: ErrorEstimate
 ) -> tuple[PaperModel | str, ErrorEstimate]:
     """`describe`, for a caller who has run the message passing already."""
-    if not isotropic:
+    if not solution.follows_model:
         return _NOT_ISOTROPIC, error
-    if _shares_are_uneven(tasks, solution.posterior.beliefs.balance):
-        return "One class is more common than the other, while the paper's are equally likely.", error
-    model = _estimated_model(tasks, solution)
+    if any(classes_are_uneven(rows, solution.posterior, t) for t, rows in enumerate(solution.tasks)):
+        return _UNEVEN, error
+
+    model = _estimated_model(solution, known)
     floor = model.bayes_risk
-    # The floor was estimated from the same rows as the error, and is about as uncertain.
-    slack = _SLACK + (error.high - error.low) / 2
-    if (floor > error.high + slack).any() or (floor < error.low - slack - _price_of_estimation(tasks)).any():
-        return "The paper's formula disagrees with the error that the fit expects on these rows.", error
+    # The formula is asymptotic, and its parameters come from the same rows as the error.
+    slack = 0.015 + (error.high - error.low) / 2 + 0.5 / np.sqrt([len(rows) for rows in solution.tasks])
+    # A sound method may land above the floor for having few labels to find those parameters with.
+    price = 0.3 / np.sqrt([1 + rows.n_labeled for rows in solution.tasks])
+    if (floor > error.high + slack).any() or (floor < error.low - slack - price).any():
+        return _DISAGREES, error
     expected = np.maximum(error.expected, floor)
     return model, replace(error, expected=expected, high=np.maximum(error.high, expected))
 
 
-def _estimated_model(tasks: list[TaskRows], solution: Solution) -> PaperModel:
-    signal = solution.posterior.signal
-    trusted = solution.signal_found | [rows.sigma_given for rows in tasks]
-    snr = np.clip(np.diag(signal) * trusted, _NO_SIGNAL_SNR, MAX_SNR)
-    correlation = to_correlation(signal)
-    return PaperModel(snr, correlation, bayes_risk(problem_of(tasks, snr, correlation)).risk[0])
-
-
-def _shares_are_uneven(tasks: list[TaskRows], balance: Floats) -> bool:
-    chance = 3 / np.sqrt([len(rows) for rows in tasks])
-    return bool((abs(balance) > np.maximum(_EVEN_BALANCE, chance)).any())
-
-
-def _price_of_estimation(tasks: list[TaskRows]) -> Floats:
-    """How far above the floor a sound method may land, for having few labels to find the parameters with."""
-    price: Floats = 0.3 / np.sqrt([1 + rows.n_labeled for rows in tasks])
-    return price
+def _estimated_model(solution: Solution, known: KnownParameters) -> PaperModel:
+    given = np.array([rows.given_snr for rows in solution.tasks])
+    estimated = np.clip(np.diag(solution.posterior.signal) * solution.signal_found, _NO_SIGNAL_SNR, MAX_SNR)
+    snr = np.where(np.isnan(given), estimated, given)
+    correlation = solution.estimated_correlation if known.correlation is None else known.correlation
+    return PaperModel(snr, correlation, theory_for(solution.tasks, snr, correlation).risk[0])

@@ -5,6 +5,7 @@
 
 import numpy as np
 
+from mtbayes.arrays import Floats
 from mtbayes.classify.paper.rows import TaskRows
 from mtbayes.errors import UnsuitableData
 
@@ -64,7 +65,7 @@ def _wrong_means(rows: TaskRows) -> str | None:
     return None
 
 
-def _length_range(noisy: np.ndarray, variance: float, unit: float) -> tuple[float, float]:
+def _length_range(noisy: Floats, variance: float, unit: float) -> tuple[float, float]:
     """The lengths that a vector may have, in the caller's units, when seen with this noise in each cell."""
     # The length of a Gaussian vector is within a few deviations of its root mean square, in any dimension.
     length, chance = np.linalg.norm(noisy), _STANDARD_ERRORS * np.sqrt(variance)

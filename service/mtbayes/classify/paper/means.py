@@ -5,16 +5,25 @@ with squared length 1 / d_t. With every row labelled, delta_t = Ybar_t / sigma_t
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mtbayes.arrays import Floats
 from mtbayes.theory.correlation import nearest_psd, to_correlation
 
+
+class _Prior(NamedTuple):
+    mean: float
+    spread: float
+
+
 # What is assumed of M until the rows say otherwise. A few dozen labels outweigh it.
-_PRIOR_SNR, _PRIOR_SNR_SPREAD = 2.0, 3.0
-_PRIOR_CORRELATION, _PRIOR_CORRELATION_SPREAD = 0.5, 0.6
-_LEAST_PRECISION = 1e-9
+_SNR_PRIOR = _Prior(1.5, 2.5)
+_CORRELATION_PRIOR = _Prior(0.45, 0.6)
+_SCATTERS = np.array([0.1, 0.3, 1.0])  # between tasks, as a share of the prior's spread
+_LEAST_SNR = 1e-9
+LEAST_PRECISION = 1e-12
 
 
 @dataclass(frozen=True)
@@ -43,25 +52,30 @@ def estimate_signal(looks: Looks, snr: Floats, correlation: Floats | None) -> Fl
 
 
 def _free_estimate(looks: Looks, given_snr: Floats) -> Floats:
-    """<delta_t, delta_s> - diag(1 / d) is unbiased for M. Shrink each entry by its noise, then make it PSD."""
+    """<delta_t, delta_s> - diag(1 / d) is unbiased for M. Shrink its entries, then make it PSD."""
     dimension = looks.sums.shape[1]
-    noise = 1 / np.maximum(looks.precision, _LEAST_PRECISION)
+    noise = 1 / np.maximum(looks.precision, LEAST_PRECISION)
     unbiased = (looks.sums @ looks.sums.T) * np.outer(noise, noise) - np.diag(noise)
 
     seen = np.diag(unbiased)
     variance = (2 * noise**2 + 4 * noise * np.maximum(seen, 0)) / dimension
-    # The prior has heavy tails: an snr that stands well clear of its noise is believed, however large.
-    spread = _PRIOR_SNR_SPREAD**2 + np.maximum(np.maximum(seen, 0) ** 2 - 4 * variance, 0)
-    snr, variance = _shrink(seen, variance, _PRIOR_SNR, spread)
+    # An snr that stands well clear of both its noise and the prior is believed, however large.
+    clearance = np.maximum(np.maximum(seen, 0) ** 2 - 9 * variance - (2 * _SNR_PRIOR.spread) ** 2, 0)
+    snr, variance = _shrink_together(
+        np.maximum(seen, -3 * np.sqrt(variance)), variance, _SNR_PRIOR, clearance
+    )
     snr = (snr + np.sqrt(snr**2 + 2 * variance)) / 2  # close to the mean of the part above 0
-    snr = np.where(np.isnan(given_snr), snr, given_snr)
+    snr = np.where(np.isnan(given_snr), np.maximum(snr, _LEAST_SNR), given_snr)
 
+    pairs = np.triu_indices(len(snr), 1)
     largest = np.sqrt(np.outer(snr, snr))
     variance = (np.outer(noise, noise) + np.outer(noise, snr) + np.outer(snr, noise)) / dimension
-    estimate, _ = _shrink(
-        unbiased, variance, _PRIOR_CORRELATION * largest, (_PRIOR_CORRELATION_SPREAD * largest) ** 2
+    upper = np.zeros_like(largest)
+    upper[pairs], _ = _shrink_together(
+        (unbiased / largest)[pairs], (variance / largest**2)[pairs], _CORRELATION_PRIOR
     )
-    np.fill_diagonal(estimate, snr)
+    estimate = (np.eye(len(snr)) + upper + upper.T) * largest
+
     # Projecting in units of each task's noise puts the correction on the entries that are least known.
     scale = np.sqrt(np.minimum(noise, dimension))
     scales = np.outer(scale, scale)
@@ -69,9 +83,24 @@ def _free_estimate(looks: Looks, given_snr: Floats) -> Floats:
     return projected
 
 
-def _shrink(
-    seen: Floats, variance: Floats, prior_mean: Floats | float, prior_variance: Floats
+def _shrink_together(
+    seen: Floats, variance: Floats, prior: _Prior, extra_variance: Floats | float = 0.0
 ) -> tuple[Floats, Floats]:
-    """The posterior mean and variance of a Gaussian quantity seen through Gaussian noise."""
-    trust = prior_variance / (prior_variance + variance)
-    return prior_mean + trust * (seen - prior_mean), trust * variance
+    """The posterior means and variances of quantities seen through Gaussian noise.
+
+    They scatter around a common value, which has the prior. How widely is learned too, by weighing a few
+    candidates: many weak tasks that are alike then estimate M together.
+    """
+    scatter = (prior.spread * _SCATTERS[:, None]) ** 2 + extra_variance
+    weights = 1 / (scatter + variance)
+    common_precision = prior.spread**-2 + weights.sum(axis=1, keepdims=True)
+    common = prior.mean + (weights * (seen - prior.mean)).sum(axis=1, keepdims=True) / common_precision
+
+    deviance = (weights * (seen - common) ** 2 - np.log(weights)).sum(axis=1)
+    deviance += (((common - prior.mean) / prior.spread) ** 2 + np.log(common_precision))[:, 0]
+    odds = np.exp((deviance.min() - deviance) / 2)
+    odds /= odds.sum()
+
+    trust = scatter * weights
+    means = common + trust * (seen - common)
+    return odds @ means, odds @ (trust * variance + (1 - trust) ** 2 / common_precision)

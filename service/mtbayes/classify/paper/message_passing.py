@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats
-from mtbayes.classify.paper.means import Looks, estimate_signal, posterior_covariance
+from mtbayes.classify.paper.means import LEAST_PRECISION, Looks, estimate_signal, posterior_covariance
 from mtbayes.classify.paper.rows import TaskRows, project
 from mtbayes.classify.paper.shares import estimate_balance, mixture_log_likelihood
 from mtbayes.progress import checkpoint
@@ -22,6 +22,7 @@ from mtbayes.progress import checkpoint
 MAX_ROUNDS = 100
 _TOLERANCE = 0.01  # on the relative change of the soft labels in a round
 _SMALLEST_STEP = 0.25
+_RUNAWAY = 1e3  # no class mean is that much longer, squared, than a row
 _LEAST_NOISE_VARIANCE = 1e-6  # of the variance of the rows
 
 
@@ -62,7 +63,7 @@ class Posterior:
 class Outcome:
     posterior: Posterior
     rounds: int
-    change: float  # of the soft labels in the last round
+    change: float  # of the soft labels in the last round; infinite if the means ran away
 
     @property
     def converged(self) -> bool:
@@ -82,6 +83,9 @@ def pass_messages(
     """Iterate on the unlabelled rows of the active tasks, with shorter steps once it oscillates."""
     posterior = infer_means(tasks, correlation, start)
     step, last_move = 1.0, None
+    longest_means = _RUNAWAY * np.array(
+        [1 + rows.energy.mean() + np.nan_to_num(rows.given_snr) for rows in tasks]
+    )
     for rounds in range(1, MAX_ROUNDS + 1):
         checkpoint()
         old, new = posterior.beliefs, infer_labels(tasks, posterior, active)
@@ -91,6 +95,8 @@ def pass_messages(
             step = max(0.7 * step, _SMALLEST_STEP)
         last_move = move
         posterior = infer_means(tasks, correlation, _between(old, new, step), posterior.signal)
+        if (posterior.overlap * posterior.noise**2 > longest_means).any():
+            return Outcome(posterior, rounds, np.inf)
         if change < _TOLERANCE:
             break
     return Outcome(posterior, rounds, change)
@@ -106,16 +112,16 @@ def infer_means(
     for t, (rows, soft) in enumerate(zip(tasks, beliefs.soft_labels, strict=True)):
         total = rows.labeled_sum + project(rows.unlabeled.T, soft)
         labels = np.concatenate([rows.signs, soft])
-        if not rows.sigma_given:
+        if rows.centred:
             removed[t] = labels.mean()
+        if not rows.sigma_given:
             noise[t] = _estimate_noise(rows, total, removed[t])
         # Rows that are all equal say nothing, whatever their labels.
         precision[t] = np.sum((labels - removed[t]) ** 2) / dimension * rows.energy.any()
         sums[t] = (total / noise[t] - np.sum(1 - soft**2) * beliefs.source[t]) / dimension
-    sums[precision < 1e-12 / dimension] = 0  # rounding is all that is left there
+    sums[precision < LEAST_PRECISION] = 0  # rounding is all that is left there
     looks = Looks(sums, precision)
-    given_snr = np.array([rows.unit**-2 if rows.sigma_given else np.nan for rows in tasks])
-    signal = estimate_signal(looks, given_snr, correlation)
+    signal = estimate_signal(looks, np.array([rows.given_snr for rows in tasks]), correlation)
     if last_signal is not None:
         # Timid soft labels inflate the estimate of M, which makes the next ones bold, and so on in turn.
         signal = (signal + last_signal) / 2
@@ -127,13 +133,13 @@ def infer_labels(tasks: list[TaskRows], posterior: Posterior, active: Bools) -> 
     """The last equation, with the class shares estimated on the way."""
     old = posterior.beliefs
     soft_labels, balance, source = list(old.soft_labels), old.balance.copy(), old.source.copy()
-    for t in np.flatnonzero(active):
+    for t in np.flatnonzero(active).tolist():
         rows, overlap, removed = tasks[t], posterior.overlap[t], posterior.removed_balance[t]
         scores = held_out_scores(rows, posterior, t, labeled=False)
         if overlap > 0:
             separation = np.sqrt(overlap)
             centred = (scores - removed * overlap) / separation
-            likelihood = mixture_log_likelihood(centred, separation, None if rows.sigma_given else removed)
+            likelihood = mixture_log_likelihood(centred, separation, removed if rows.centred else None)
             balance[t] = estimate_balance(rows.signs, likelihood)
         soft_labels[t] = np.tanh(scores + np.arctanh(balance[t]))
         source[t] = posterior.means[t]
@@ -149,8 +155,7 @@ def held_out_scores(rows: TaskRows, posterior: Posterior, task: int, *, labeled:
     labels = rows.signs if labeled else posterior.beliefs.soft_labels[task]
     noise, removed = posterior.noise[task], posterior.removed_balance[task]
     leverage = posterior.covariance[task, task] / rows.dimension / noise**2
-    if not rows.sigma_given:
-        leverage *= len(rows) / max(len(rows) - 1, 1)  # the row is also part of the centre
+    leverage *= len(rows) / max(rows.n_free, 1)  # the row may also be part of the centre
     scores = project(rows.features[part], posterior.means[task]) / noise
     held_out: Floats = scores - leverage * rows.energy[part] * (labels - removed)
     held_out += removed * posterior.overlap[task]
@@ -158,17 +163,14 @@ def held_out_scores(rows: TaskRows, posterior: Posterior, task: int, *, labeled:
 
 
 def _estimate_noise(rows: TaskRows, total: Floats, removed_balance: float) -> float:
-    """The spread within the classes, of centred rows whose sum weighted by their soft labels is `total`."""
-    n_rows = len(rows)
-    label_spread = n_rows * (1 - removed_balance**2)
-    n_means, between = (2, total @ total / label_spread) if label_spread > 1e-9 else (1, 0.0)
-    within = max(rows.energy.sum() - between, 0)
-    # With one row per class nothing is left to measure; a fraction of a cell then assumes an snr of 1.
-    weight, assumed = 1 / n_rows**2, rows.dimension / (rows.dimension + 1)
-    variance = (within + weight * assumed) / (max(n_rows - n_means, 0) * rows.dimension + weight)
-    if n_rows <= n_means or not rows.energy.any():
-        variance = assumed
-    return float(np.sqrt(max(variance, _LEAST_NOISE_VARIANCE)))
+    """The spread within the classes, of rows whose sum weighted by their soft labels is `total`."""
+    label_spread = len(rows) * (1 - removed_balance**2)
+    two_classes = label_spread > 1e-9
+    within = rows.energy.sum() - (total @ total / label_spread if two_classes else 0)
+    n_cells = (rows.n_free - two_classes) * rows.dimension
+    if n_cells <= 0 or not rows.energy.any():  # nothing is left to measure it on: assume an snr of 1
+        return float(np.sqrt(rows.dimension / (rows.dimension + 1)))
+    return float(np.sqrt(max(within / n_cells, _LEAST_NOISE_VARIANCE)))
 
 
 def _relative_change(rows: TaskRows, old: Floats, new: Floats) -> float:

@@ -1,6 +1,6 @@
 """The rows of each task, moved to their centre and brought to a common scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
 from mtbayes.progress import checkpoint
+from mtbayes.theory.problem import MAX_SNR
 
 _BLOCK_CELLS = 1 << 16
 # Beyond this, weights or the products that predict with them would overflow.
@@ -18,8 +19,8 @@ _WIDEST_SCALE = 1e100
 class TaskRows:
     """One task's rows as (row - centre) / unit, the labelled ones first.
 
-    With a given sigma the centre is 0 and the unit is sigma. Otherwise they are the mean row and the root
-    mean square cell.
+    The centre is the mean row, or 0 where that is known to be the midpoint of the classes. The unit is the
+    given sigma, or else the root mean square of the centred cells.
     """
 
     features: Floats  # (N, D), the only copy of the rows that a fit makes
@@ -29,6 +30,7 @@ class TaskRows:
     labeled_sum: Floats  # (D,), of V times the row
     centre: Floats  # (D,)
     unit: float
+    centred: bool  # on the mean row, which is mean(V) class means away from the midpoint
     sigma_given: bool
 
     def __len__(self) -> int:
@@ -41,6 +43,15 @@ class TaskRows:
     @property
     def n_labeled(self) -> int:
         return len(self.signs)
+
+    @property
+    def n_free(self) -> int:
+        """The rows' degrees of freedom."""
+        return len(self) - self.centred
+
+    @property
+    def given_snr(self) -> float:
+        return min(self.unit**-2, MAX_SNR) if self.sigma_given else np.nan
 
     @property
     def unlabeled(self) -> Floats:
@@ -94,6 +105,19 @@ def _task_rows(training: TrainingSet, positions: Ints, sigma: float, dtype: np.d
             np.multiply(moved, 1 / unit, out=features[block], casting="same_kind")
         labels = training.labels[positions]
         signs = 2.0 * labels[labels != UNLABELED] - 1
-        energy = np.vecdot(features, features).astype(float)
-        labeled_sum = project(features[: len(signs)].T, signs)
-    return TaskRows(features, signs, positions, energy, labeled_sum, centre, unit, sigma_given)
+        summaries = _summaries(features, signs)
+    return TaskRows(features, signs, positions, *summaries, centre, unit, not sigma_given, sigma_given)
+
+
+def uncentred(rows: TaskRows) -> TaskRows:
+    """The same rows around the caller's origin."""
+    features = rows.features + (rows.centre / rows.unit).astype(rows.features.dtype)
+    energy, labeled_sum = _summaries(features, rows.signs)
+    origin = np.zeros(rows.dimension)
+    return replace(
+        rows, features=features, energy=energy, labeled_sum=labeled_sum, centre=origin, centred=False
+    )
+
+
+def _summaries(features: Floats, signs: Floats) -> tuple[Floats, Floats]:
+    return np.vecdot(features, features).astype(float), project(features[: len(signs)].T, signs)

@@ -11,6 +11,7 @@ from mtbayes.progress import checkpoint
 
 _MAX_STEPS = 40
 _TOLERANCE = 0.01  # on the residual of the eigenvector, relative to the eigenvalue
+_FAINTEST_SPIKE = 2.02  # the noise ends at 2; a start must be a little past that to have a length
 # The Tracy-Widom law of a real matrix is a shifted gamma law to three decimals.
 _GAMMA_SHAPE, _GAMMA_SCALE, _GAMMA_SHIFT = 46.446, 0.186054, 9.84801
 
@@ -21,13 +22,13 @@ class Spike:
 
     direction: Floats  # (D,), of length 1
     p_value: float  # of so large an eigenvalue in isotropic noise
-    mean: Floats  # (D,), the W that it implies; 0 for an eigenvalue within the noise
+    mean: Floats  # (D,), the W that it implies
     score_weights: Floats  # (D,), rows @ score_weights are their held-out scores under that W
 
 
 def top_spike(tasks: list[TaskRows], rng: np.random.Generator) -> Spike:
     dimension = tasks[0].dimension
-    n_free = sum(len(rows) - (not rows.sigma_given) for rows in tasks)
+    n_free = sum(rows.n_free for rows in tasks)
     total = sum(rows.energy.sum() for rows in tasks)
     if n_free == 0 or total == 0:
         return Spike(np.zeros(dimension), 1.0, np.zeros(dimension), np.zeros(dimension))
@@ -43,9 +44,10 @@ def top_spike(tasks: list[TaskRows], rng: np.random.Generator) -> Spike:
     # eigenvalue / n = (1 + snr) (1 + 1 / (alpha snr)), solved for snr.
     ratio = dimension / n_free
     excess = eigenvalue / (n_free * variance) - 1 - ratio
-    snr = (max(excess, 2 * np.sqrt(ratio)) + np.sqrt(max(max(excess, 0) ** 2 - 4 * ratio, 0))) / 2
+    excess = max(excess, _FAINTEST_SPIKE * np.sqrt(ratio))
+    snr = (excess + np.sqrt(excess**2 - 4 * ratio)) / 2
     shrinkage = snr / (snr + ratio)
-    mean = direction * np.sqrt(max(snr - ratio / snr, 0) * shrinkage)
+    mean = direction * np.sqrt((snr - ratio / snr) * shrinkage)
     return Spike(direction, p_value, mean, mean * shrinkage / np.sqrt(variance))
 
 
