@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.model_draws import Setting, in_other_units
 from mtbayes.classify.fit import ErrorEstimate, PaperModel
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.paper.description import describe
 from mtbayes.classify.training import KnownParameters
-from tests.classify.model_draws import Setting, in_other_units
 
 SUPERVISED = Setting((3, 2), (300, 600), (0, 0), 0.6, dimension=150)
 FEW_LABELS = Setting((3, 2), (10, 30), (300, 600), 0.6, dimension=150)

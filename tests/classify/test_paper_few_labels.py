@@ -3,20 +3,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.model_draws import Setting, exact_error, in_other_units
 from mtbayes.classify.paper import fit_paper, message_passing
 from mtbayes.classify.paper.rows import split_by_task
 from mtbayes.classify.paper.spectral import top_spike
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.errors import Cancelled
 from mtbayes.progress import Progress, reporting_to
-from tests.classify.model_draws import Setting, exact_error, in_other_units
 
 NOISE = 1e-12
 REGIMES = {
     "few labels": Setting((2,), (20,), (1000,)),
     "unlabelled target": Setting((2, 2), (0, 500), (500, 0), 0.7),
     "no labels": Setting((3,), (0,), (500,)),
-    "no labels, learnable only together": Setting((1, 1, 1), (0, 0, 0), (500, 500, 500), 0.95),
+    "no labels, learnable only together": Setting((1,) * 4, (0,) * 4, (500,) * 4, 0.95),
     "no labels, negative correlation": Setting((3, 3), (0, 0), (400, 400), -0.7),
     "five tasks": Setting((1.5,) * 5, (10,) * 5, (300,) * 5, 0.6),
     "negative correlation": Setting((2, 2), (15, 15), (500, 500), -0.7),

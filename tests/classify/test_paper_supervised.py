@@ -4,13 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.model_draws import Setting, exact_error, in_other_units
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.paper.message_passing import held_out_scores
 from mtbayes.classify.paper.rows import split_by_task
 from mtbayes.classify.paper.solution import solve
 from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
-from tests.classify.model_draws import Setting, exact_error, in_other_units
 
 UNEQUAL_NOISE = Setting((4, 0.25), (100, 1500), (0, 0), 0.8)
 

@@ -1,4 +1,4 @@
-"""Draws from the paper's model, and the exact error of a linear rule on it."""
+"""Draws from the paper's model and the exact error of a linear rule on it, for benchmarks and tests."""
 
 from dataclasses import dataclass, replace
 
