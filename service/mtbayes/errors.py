@@ -1,8 +1,15 @@
 """What can go wrong, named after the condition. The message is shown to the caller."""
 
+import re
+
 
 class MtbayesError(Exception):
     """A condition that the caller can act on."""
+
+    @property
+    def code(self) -> str:
+        """The class's name in snake case. Callers depend on it."""
+        return re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()
 
 
 class InvalidInput(MtbayesError, ValueError):
@@ -25,6 +32,10 @@ class TooLarge(MtbayesError):
     """The input is past a stated limit."""
 
 
+class StalledUpload(MtbayesError):
+    """The body stopped arriving."""
+
+
 class NotFound(MtbayesError):
     """The owner has no such model, data set or job."""
 
@@ -41,6 +52,10 @@ class QuotaExceeded(MtbayesError):
     """The owner's share of the store is full."""
 
 
+class TooManyJobs(MtbayesError):
+    """The owner has as many unfinished jobs as allowed."""
+
+
 class Overloaded(MtbayesError):
     """There is no room for this request now."""
 
@@ -55,3 +70,9 @@ class TimedOut(MtbayesError):
 
 class Cancelled(MtbayesError):
     """Nobody wants the result any more."""
+
+
+def quoted(*names: object) -> str:
+    """A few of the caller's names for a message, short however long or many they are."""
+    shown = [repr(name if len(str(name)) <= 40 else f"{str(name)[:40]}...") for name in names[:8]]
+    return ", ".join(shown) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

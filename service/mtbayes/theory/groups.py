@@ -37,12 +37,12 @@ def growth_matrix(alpha: Floats, signal: Floats) -> Floats:
 def feasibility(alpha: Floats, eta: Floats, correlation: Floats, signal: Floats) -> Feasibility:
     """A group learns if it has a label, or else if the top eigenvalue of its growth matrix exceeds 1."""
     reach = informants(alpha, correlation)
-    labeled = (reach & (eta > 0)).any(axis=1)
+    labeled: Bools = np.logical_or.reduce(reach & (eta > 0), axis=1)
     if labeled.all() and alpha.all():
         return Feasibility(labeled, ~labeled)
     # Perron-Frobenius: (I - R) x = 1 has a positive solution just where the top eigenvalue is below 1.
     with np.errstate(all="ignore"):
         growth = growth_matrix(alpha * ~labeled, signal)
         decays = solve_shifted(growth, np.ones(alpha.shape), _THRESHOLD) > 0
-    up_to_label_swap = (reach & ~labeled & ~decays).any(axis=1)
+    up_to_label_swap: Bools = np.logical_or.reduce(reach & ~labeled & ~decays, axis=1)
     return Feasibility(labeled | up_to_label_swap, up_to_label_swap)

@@ -54,7 +54,7 @@ def solve_overlaps(problem: Problem) -> Overlaps:
 
 
 def _descend(q_u: Floats, signal: Floats, labeled: Floats, unlabeled: Floats) -> Floats:
-    """The map is increasing and concave, so Newton's method from above descends to its largest fixed point."""
+    """The map is increasing and concave, so Newton's method descends to its largest fixed point."""
     solution = np.empty(q_u.shape)
     pending = np.arange(q_u.shape[1])
     for _ in range(_MAX_STEPS):

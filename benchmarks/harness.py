@@ -1,0 +1,148 @@
+"""A live server and a stopwatch, for the benchmarks and the tests."""
+
+import io
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, what="the condition"):
+    """The condition's first true value. A refused connection counts as false."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if value := condition():
+                return value
+        except (httpx.TransportError, ConnectionError):
+            pass
+        time.sleep(0.02)
+    raise TimeoutError(f"waited {seconds} s for {what}")
+
+
+def environment(folder, **settings):
+    """The process's environment with only these MTBAYES_* settings, given in lower case."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("MTBAYES_")}
+    settings = {"data_dir": Path(folder) / "data", "access_log": False} | settings
+    return inherited | {f"MTBAYES_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+class Client(httpx.Client):
+    def __init__(self, url, **options):
+        super().__init__(base_url=url, timeout=600, trust_env=False, **options)
+
+    def call(self, path, body=None, **options):
+        """POST JSON, or `content=` bytes, and return the reply's JSON. An error is raised with its text."""
+        reply = self.post(path, json=body, **options)
+        if reply.is_error:
+            raise RuntimeError(f"{path}: {reply.status_code} {reply.text}")
+        return reply.json()
+
+    def upload(self, **arrays):
+        """The id of a data set of `features`, and maybe `labels` and `tasks`."""
+        return self.call("/datasets", content=npz_bytes(**arrays))["dataset_id"]
+
+    def finished(self, job_id, seconds=120):
+        def outcome():
+            job = self.get(f"/jobs/{job_id}").json()
+            return job if job["status"] in ("done", "failed", "cancelled") else None
+
+        return wait_until(outcome, seconds, "the job to end")
+
+
+class Server:
+    """`mtbayes serve` on a free port, with its data and its log in `folder`."""
+
+    def __init__(self, folder, *arguments, **settings):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self.log = Path(folder) / f"server-{port}.log"
+        command = [sys.executable, "-m", "mtbayes", "serve", "--port", str(port), *arguments]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(command, env=environment(folder, **settings), stderr=log)
+        self.client = Client(self.url)
+        wait_until(lambda: self.process.poll() is not None or self.client.get("/healthz"), what="the server")
+        if self.process.poll() is not None:
+            raise RuntimeError(self.log.read_text())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.client.close()
+        self.process.terminate()
+        self.process.wait()
+
+    def kill(self):
+        """As `kill -9` on the server and its workers."""
+        parent = psutil.Process(self.process.pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            process.kill()
+        self.process.wait()
+
+    def memory(self, field="VmRSS"):
+        """In bytes. Linux only."""
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))
+
+    def peak_growth(self, work):
+        """How far the server's memory rises above its level now while `work` runs, in bytes."""
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+        before = self.memory()
+        work()
+        return self.memory("VmHWM") - before
+
+
+@contextmanager
+def fresh_server(*arguments, **settings):
+    with tempfile.TemporaryDirectory() as folder, Server(folder, *arguments, **settings) as server:
+        yield server
+
+
+def uncached_server(*arguments, **settings):
+    """One that computes every reply, so that a request can be timed twice."""
+    return fresh_server(*arguments, cache_bytes=0, stored_results_bytes=0, **settings)
+
+
+def npz_bytes(**arrays):
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def npy_bytes(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def seconds(work, repeats=5):
+    """The median time of `work`."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def print_table(header, rows):
+    """As Markdown, a row as soon as it is known."""
+    print("| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()

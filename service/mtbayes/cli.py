@@ -1,0 +1,117 @@
+"""The `mtbayes` command. Heavy imports wait until the thread limits are in the environment."""
+
+import argparse
+import gc
+import json
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from mtbayes import __version__
+from mtbayes.logs import configure_logs
+from mtbayes.settings import Settings
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS")
+# A small request waits at most this long for a compute thread to hand over the GIL. The default is 5 ms.
+_SWITCH_SECONDS = 0.0002
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="mtbayes", epilog="Other settings are MTBAYES_* variables.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    server = commands.add_parser("serve", help="run the HTTP service")
+    server.add_argument("--host", default="127.0.0.1")
+    server.add_argument("--port", type=int, default=8000)
+    server.add_argument("--workers", type=int, help="processes (default: 1)")
+    commands.add_parser("worker", help="run jobs from the Redis at MTBAYES_REDIS_URL")
+    commands.add_parser("openapi", help="print the OpenAPI file")
+    arguments = parser.parse_args()
+
+    if getattr(arguments, "workers", None) is not None:
+        os.environ["MTBAYES_WORKERS"] = str(arguments.workers)
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        sys.exit("\n".join(f"MTBAYES_{str(one['loc'][0]).upper()}: {one['msg']}" for one in error.errors()))
+    for name in _THREAD_VARIABLES:
+        os.environ.setdefault(name, str(settings.threads))
+
+    if arguments.command == "serve":
+        serve(settings, arguments.host, arguments.port)
+    elif arguments.command == "worker":
+        work(settings)
+    else:
+        print_openapi()
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    import uvicorn
+
+    from mtbayes.api.access import is_loopback
+
+    if not (is_loopback(host) or settings.api_keys or settings.allow_public_without_keys):
+        sys.exit(
+            f"Anyone who reaches {host} could use this server and read its data. "
+            "Set MTBAYES_API_KEYS, or MTBAYES_ALLOW_PUBLIC_WITHOUT_KEYS=true."
+        )
+    configure_logs()
+    with tempfile.TemporaryDirectory(prefix="mtbayes-metrics-") as counters:
+        if settings.workers > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again once it has drained
+        uvicorn.run(
+            "mtbayes.cli:worker_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=settings.workers,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=settings.drain_seconds,
+            timeout_worker_healthcheck=60,
+        )
+
+
+def worker_app() -> "FastAPI":
+    """What each of uvicorn's processes runs."""
+    from mtbayes.api.app import create_app
+
+    configure_logs()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    app = create_app(Settings())
+    gc.freeze()  # or every full collection walks all that the imports built, and stalls a request
+    return app
+
+
+def work(settings: Settings) -> None:
+    from mtbayes.jobs.redis_queue import RedisQueue
+    from mtbayes.storage.workspace import Storage
+
+    if settings.redis_url is None:
+        sys.exit("A worker needs MTBAYES_REDIS_URL. Without Redis, `mtbayes serve` runs its own jobs.")
+    configure_logs()
+    queue = RedisQueue(Storage(settings), settings.redis_url.get_secret_value())
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: queue.stop())
+    queue.work_until_stopped()
+
+
+def print_openapi() -> None:
+    from mtbayes.api.app import create_app
+
+    with tempfile.TemporaryDirectory() as folder:
+        app = create_app(Settings(data_dir=Path(folder), store_url=None, redis_url=None))
+        print(json.dumps(app.openapi(), indent=1))

@@ -1,0 +1,66 @@
+"""Jobs run by the server's own threads.
+
+A job is claimed with a file lock, which the system releases when its holder dies. So any worker process
+takes up what another left, and no other server is needed.
+"""
+
+import threading
+from contextlib import suppress
+
+from filelock import FileLock, Timeout
+
+from mtbayes.errors import Unavailable
+from mtbayes.jobs.records import Job, pending_jobs
+from mtbayes.jobs.runner import run_job
+from mtbayes.logs import log
+from mtbayes.storage.workspace import Storage
+
+_POLL_SECONDS = 2
+
+
+class EmbeddedQueue:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._locks = storage.settings.data_dir / "locks"
+        self._arrivals, self._stopping = threading.Semaphore(0), threading.Event()
+        self._threads = [
+            threading.Thread(target=self._work, name="jobs", daemon=True)
+            for _ in range(storage.settings.threads)
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Running jobs go back to the queue."""
+        self._stopping.set()
+        self._arrivals.release(len(self._threads))
+        for thread in self._threads:
+            thread.join(self._storage.settings.drain_seconds)
+
+    def check(self) -> None:
+        """It depends on nothing but the store."""
+
+    def announce(self, job: Job) -> None:
+        self._arrivals.release()
+
+    def _work(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                if any(self._try(job) for job in pending_jobs(self._storage)):
+                    continue
+            except (Unavailable, OSError):
+                log.warning("jobs wait for the store")
+            except Exception:
+                log.exception("a job could not be started")
+            self._arrivals.acquire(timeout=_POLL_SECONDS)
+
+    def _try(self, job: Job) -> bool:
+        path = self._locks / job.id
+        with suppress(Timeout), FileLock(path, blocking=False):
+            run_job(job, self._stopping)
+            if not job.is_pending():
+                path.unlink(missing_ok=True)
+                return True
+        return False

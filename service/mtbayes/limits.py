@@ -1,0 +1,32 @@
+"""Limits on the size of one request. docs/deployment.md lists them."""
+
+from mtbayes.errors import TooLarge
+
+MIB = 2**20
+
+FILE_BYTES = 2048 * MIB  # as sent, and again once unpacked
+WORKBOOK_BYTES = 1024 * MIB  # an xlsx file once unpacked
+JSON_BYTES = 256 * MIB
+JSON_BYTES_BESIDE_MATRICES = 16 * MIB
+ROWS = 5_000_000
+COLUMNS = 200_000
+CELLS = 100_000_000
+TASKS = 100
+CLASSES = 100
+CATEGORIES = 10_000  # in one column
+TEXT_LENGTH = 200  # of a name, a label or an id
+MAGNITUDE = 1e100  # sums of squares must not overflow
+TRIALS = 10_000
+SIMULATED_CELLS = 10**11  # over all trials
+BATCH = 10_000
+BATCH_MATRIX_ENTRIES = 2_000_000
+
+
+def check_shape(n_rows: int, n_columns: int, what: str = "The table") -> None:
+    for count, limit, unit in (
+        (n_rows, ROWS, "rows"),
+        (n_columns, COLUMNS, "columns"),
+        (n_rows * n_columns, CELLS, "cells"),
+    ):
+        if count > limit:
+            raise TooLarge(f"{what} has {count:,} {unit}; the limit is {limit:,}.")

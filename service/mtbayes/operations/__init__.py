@@ -1,0 +1,1 @@
+"""One function per use: schema -> core -> storage -> schema. `registry` lists them."""

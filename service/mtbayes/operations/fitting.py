@@ -1,0 +1,148 @@
+"""Fitting a classifier, storing it, and saying what to expect of it."""
+
+import numpy as np
+
+from mtbayes.arrays import Arrays, Ints
+from mtbayes.classify.fit import Fit, PaperModel
+from mtbayes.classify.paper import fit_paper
+from mtbayes.classify.simulation import FitFunction
+from mtbayes.classify.training import UNLABELED
+from mtbayes.errors import UnsuitableData, quoted
+from mtbayes.operations.models import save_model
+from mtbayes.operations.operation import operation
+from mtbayes.operations.training import Training, prepare
+from mtbayes.schemas.base import to_plain
+from mtbayes.schemas.fitting import FitReply, FitRequest, FittedTask, Method, SemiSupervisedRequest
+from mtbayes.schemas.specification import Specification, TaskSpecification
+from mtbayes.storage.workspace import Workspace
+from mtbayes.theory.problem import MAX_SNR
+
+TAG = "Classifiers"
+METHODS: dict[Method, FitFunction] = {"paper": fit_paper, "adaptive": fit_paper}
+
+
+@operation("fit-supervised", TAG)
+def fit_supervised(request: FitRequest, workspace: Workspace) -> FitReply:
+    """Fit a classifier for each task, borrowing from the others as far as that helps."""
+    training = prepare(request, workspace)
+    unlabeled = training.rows.labels == UNLABELED
+    if unlabeled.all():
+        raise UnsuitableData(
+            "labels: no row has one. If a file's labels are in a column not called 'label', upload it with "
+            "label=that name. To fit with no labels, use /fit-semi-supervised with unsupervised: true."
+        )
+    if unlabeled.any():
+        task = training.tasks[training.rows.tasks[unlabeled.argmax()]]
+        raise UnsuitableData(
+            f"labels: {unlabeled.sum():,} rows have none, the first in task {quoted(task)}. "
+            "Use /fit-semi-supervised, which learns from them too."
+        )
+    return _fit(request, training, workspace)
+
+
+@operation("fit-semi-supervised", TAG)
+def fit_semi_supervised(request: SemiSupervisedRequest, workspace: Workspace) -> FitReply:
+    """Fit on labelled and unlabelled rows together, or with no label at all."""
+    training = prepare(request, workspace)
+    no_label = (training.rows.labels == UNLABELED).all()
+    if no_label and not request.unsupervised:
+        raise UnsuitableData(
+            "labels: no row has one. If that is meant, pass unsupervised: true. If a file's labels are in a "
+            "column not called 'label', upload it with label=that name."
+        )
+    if request.unsupervised and not no_label:
+        raise UnsuitableData(
+            "unsupervised: it is for rows with no label at all, and some have one. Leave it out."
+        )
+    return _fit(request, training, workspace)
+
+
+def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitReply:
+    method, rows = request.method or "adaptive", training.rows
+    fit = METHODS[method](rows, training.known, request.seed)
+    unlabeled = np.flatnonzero(rows.labels == UNLABELED)
+    n_unlabeled = np.bincount(rows.tasks[unlabeled], minlength=rows.n_tasks)
+    n_labeled = np.bincount(rows.tasks, minlength=rows.n_tasks) - n_unlabeled
+    tasks = [
+        _report(fit, task, name, int(n_labeled[task]), int(n_unlabeled[task]), training)
+        for task, name in enumerate(training.tasks)
+    ]
+    described = fit.paper_model
+    reply = FitReply(
+        model_id=request.fingerprint,
+        method=method,
+        classes=training.classes,
+        n_features=training.encoding.n_features,
+        tasks=tasks,
+        correlation_matrix=fit.correlation,
+        correlation_projected=training.correlation_projected,
+        specification=None if isinstance(described, str) else _specification(described, tasks, training),
+        no_specification_reason=described if isinstance(described, str) else None,
+        rounds=fit.iteration.rounds if fit.iteration else None,
+        converged=fit.iteration.converged if fit.iteration else None,
+    )
+    ids = training.ids.cells() if training.ids and len(unlabeled) else None
+    save_model(
+        workspace,
+        reply.model_id,
+        method,
+        training.encoding,
+        fit.classifier,
+        tasks=training.tasks,
+        classes=training.classes,
+        notes={"fit": to_plain(reply), "unlabeled_ids": ids and [ids[row] for row in unlabeled]},
+        arrays=_inferred(fit, unlabeled, rows.tasks),
+    )
+    return reply
+
+
+def _inferred(fit: Fit, unlabeled: Ints, tasks: Ints) -> Arrays:
+    if fit.inferred_probabilities is None:
+        return {}
+    return {
+        "unlabeled_rows": unlabeled,
+        "unlabeled_tasks": tasks[unlabeled].astype(np.int16),
+        "unlabeled_probabilities": fit.inferred_probabilities,
+    }
+
+
+def _report(
+    fit: Fit, task: int, name: str, n_labeled: int, n_unlabeled: int, training: Training
+) -> FittedTask:
+    note = None
+    if not fit.learnable[task]:
+        note = "Nothing can be learned from these rows: they show no signal above the noise."
+    elif fit.up_to_label_swap[task]:
+        note = "No label says which class is which, so the two are found only up to a swap."
+    elif not n_labeled:
+        assumption = (
+            "positively correlated with them" if training.known.correlation is None else "correlated as given"
+        )
+        note = (
+            "This task has no label of its own. It is classified through the other tasks, on the assumption "
+            f"that its classes are {assumption}, which its rows cannot confirm."
+        )
+    return FittedTask(
+        name=name,
+        n_labeled=n_labeled,
+        n_unlabeled=n_unlabeled,
+        expected_error=float(fit.error.expected[task]),
+        expected_error_interval=[float(fit.error.low[task]), float(fit.error.high[task])],
+        expected_error_alone=float(fit.error_alone[task]),
+        bayes_risk=None if isinstance(fit.paper_model, str) else float(fit.paper_model.bayes_risk[task]),
+        learnable=bool(fit.learnable[task]),
+        up_to_label_swap=bool(fit.up_to_label_swap[task]),
+        note=note,
+    )
+
+
+def _specification(model: PaperModel, tasks: list[FittedTask], training: Training) -> Specification:
+    snr = np.clip(model.snr, 1 / MAX_SNR**2, MAX_SNR).tolist()  # a specification has no snr of 0
+    return Specification(
+        tasks=[
+            TaskSpecification(name=task.name, snr=value, labeled=task.n_labeled, unlabeled=task.n_unlabeled)
+            for task, value in zip(tasks, snr, strict=True)
+        ],
+        dimension=training.encoding.n_features,
+        correlation_matrix=model.correlation.tolist(),
+    )

@@ -1,0 +1,55 @@
+"""An operation: a function from a JSON request to a reply, and what the service must know to run it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar, get_type_hints
+
+from mtbayes.schemas.base import Reply, Request, to_json
+from mtbayes.storage.workspace import Workspace
+
+R = TypeVar("R", bound=Request)
+P = TypeVar("P", bound=Reply)
+
+JSON, CSV, SVG = "application/json", "text/csv", "image/svg+xml"
+
+
+class Lane(Enum):
+    """Where work runs."""
+
+    INLINE = auto()  # on the event loop: well under a millisecond, and no waiting
+    LIGHT = auto()  # on a thread that is never held up by heavy work: up to about a tenth of a second
+    HEAVY = auto()  # on the bounded pool of compute threads
+
+
+@dataclass(frozen=True)
+class Operation(Generic[R, P]):
+    name: str  # its route, and its name in /jobs
+    run: Callable[[R, Workspace], P]
+    request: type[R]
+    reply: type[P]
+    tag: str
+    lane: Callable[[R, Workspace], Lane]
+    formats: Mapping[str, Callable[[R, P, Workspace], bytes]]  # by media type, beside JSON
+    cached: bool
+
+    def render(self, request: R, workspace: Workspace, media_type: str) -> bytes:
+        reply = self.run(request, workspace)
+        return to_json(reply) if media_type == JSON else self.formats[media_type](request, reply, workspace)
+
+
+def operation(
+    name: str,
+    tag: str,
+    *,
+    lane: Callable[[Any, Workspace], Lane] = lambda request, workspace: Lane.HEAVY,
+    formats: Mapping[str, Callable[[Any, Any, Workspace], bytes]] | None = None,
+    cached: bool = True,
+) -> Callable[[Callable[[R, Workspace], P]], Operation[R, P]]:
+    """The function's name is the operation id, its docstring the description, its annotations the schemas."""
+
+    def decorate(run: Callable[[R, Workspace], P]) -> Operation[R, P]:
+        request, _, reply = get_type_hints(run).values()
+        return Operation(name, run, request, reply, tag, lane, formats or {}, cached)
+
+    return decorate

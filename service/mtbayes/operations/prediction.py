@@ -1,0 +1,175 @@
+"""Applying a model to rows, and scoring it on labelled ones."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.arrays import Bools, Floats, Ints
+from mtbayes.classify import evaluation
+from mtbayes.classify.training import UNLABELED
+from mtbayes.errors import InvalidInput, quoted
+from mtbayes.operations.datasets import labels_of, table_of
+from mtbayes.operations.fitting import TAG
+from mtbayes.operations.operation import CSV, Lane, operation
+from mtbayes.operations.training import class_indexes
+from mtbayes.schemas.prediction import (
+    EvaluateReply,
+    EvaluateRequest,
+    InferredLabels,
+    PredictFileOptions,
+    PredictReply,
+    PredictRequest,
+    TaskEvaluation,
+)
+from mtbayes.schemas.specification import default_task_name
+from mtbayes.storage.models import MODELS, Model
+from mtbayes.storage.workspace import Workspace
+from mtbayes.tables.read import read_table
+from mtbayes.tables.roles import NameIndex
+from mtbayes.tables.table import EMPTY, Coded, Label, ReadOptions, Table
+from mtbayes.tables.writing import write_csv
+
+_INLINE_PRODUCTS, _LIGHT_PRODUCTS = 200_000, 20_000_000
+
+
+def predictions_as_csv(reply: PredictReply) -> bytes:
+    origin: dict[str, Any] = (
+        {"row": reply.rows, "task": reply.tasks} if isinstance(reply, InferredLabels) else {}
+    )
+    probabilities = {
+        f"probability_{label}": reply.probabilities[:, at] for at, label in enumerate(reply.classes)
+    }
+    return write_csv({"id": reply.ids, **origin, "label": reply.labels, **probabilities})
+
+
+def _lane(request: PredictRequest, workspace: Workspace) -> Lane:
+    if request.features is None:
+        return Lane.HEAVY
+    model = workspace.at_hand(MODELS, request.model_id)
+    products = len(request.features) * model.encoding.n_features * len(model.classes) if model else 0
+    if max(products, request.features.size) > _LIGHT_PRODUCTS:
+        return Lane.HEAVY
+    return (
+        Lane.INLINE if model and products <= _INLINE_PRODUCTS and len(request.features) < 500 else Lane.LIGHT
+    )
+
+
+# Not cached: hashing the rows would cost as much as the prediction.
+@operation(
+    "predict", TAG, lane=_lane, formats={CSV: lambda _, reply, __: predictions_as_csv(reply)}, cached=False
+)
+def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
+    """The label of each row, with the probability of each class."""
+    model, table = _classifier(request.model_id, workspace), table_of(request, workspace)
+    return _predict(model, table, _tasks_of_rows(model, table, request.task, request.row_tasks))
+
+
+def predict_file(data: bytes, options: PredictFileOptions, workspace: Workspace) -> PredictReply:
+    model = _classifier(options.model_id, workspace)
+    encoding = model.encoding
+    asked = {
+        name: value for name, value in options.as_arguments().items() if name not in ("model_id", "task")
+    }
+    read_options = ReadOptions(
+        **dict[str, Any](encoding.role_columns) | asked,
+        categorical=list(encoding.levels),
+        missing="refuse" if encoding.fill_values is None else "fill",
+        wanted=encoding.columns or [],
+    )
+    table = read_table(data, read_options)
+    return _predict(model, table, _tasks_of_rows(model, table, options.task, None))
+
+
+@operation("evaluate", TAG)
+def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
+    """Score a model on labelled rows, task by task."""
+    model, table = _classifier(request.model_id, workspace), table_of(request, workspace)
+    labels = labels_of(table) if request.labels is None else Coded.of(request.labels)
+    if len(labels.codes) != len(table):
+        raise InvalidInput(f"labels: {len(labels.codes)} values for {len(table)} rows.")
+    if not labels.values:
+        raise InvalidInput("labels: no row has one. Send `labels`, or a data set with a label column.")
+    truth = class_indexes(labels, model.classes, "the model's classes", no_label=[])
+    tasks = _tasks_of_rows(model, table, request.task, request.row_tasks)
+    probabilities = _probabilities(model, table, tasks)
+    reports = []
+    for task, rows in _rows_by_task(np.where(truth == UNLABELED, EMPTY, tasks)):
+        scores = vars(evaluation.evaluate(probabilities[rows], truth[rows]))
+        reports.append(TaskEvaluation(name=(model.tasks or [default_task_name(0)])[task], **scores))
+    return EvaluateReply(model.classes, reports)
+
+
+def inferred_labels(model_id: str, workspace: Workspace) -> InferredLabels:
+    model = _classifier(model_id, workspace)
+    none = np.empty(0, int)
+    probabilities = model.arrays.get("unlabeled_probabilities", np.empty((0, len(model.classes))))
+    return InferredLabels(
+        labels=_likeliest(probabilities, model.classes),
+        classes=model.classes,
+        probabilities=probabilities,
+        ids=model.notes.get("unlabeled_ids"),
+        rows=model.arrays.get("unlabeled_rows", none).tolist(),
+        tasks=[model.tasks[task] for task in model.arrays.get("unlabeled_tasks", none).tolist()],
+    )
+
+
+def task_index(tasks: Sequence[str], name: str | None, field: str = "task") -> int:
+    """With one task, the name may be left out."""
+    if name is None and len(tasks) <= 1:
+        return 0
+    position = None if name is None else NameIndex(tasks).find(name)
+    if position is None:
+        problem = "needed" if name is None else "unknown task"
+        raise InvalidInput(f"{field}: {problem}. The tasks are {quoted(*tasks) or 'none: leave it out'}.")
+    return position
+
+
+def _classifier(model_id: str, workspace: Workspace) -> Model:
+    model = workspace.load(MODELS, model_id)
+    if not model.classes:
+        raise InvalidInput("model_id: this model does not classify rows. Use /transform.")
+    return model
+
+
+def _tasks_of_rows(model: Model, table: Table, task: str | None, row_tasks: list[str] | None) -> int | Ints:
+    """The index of every row's task, or of each row's. The request goes before the table's column."""
+    if row_tasks is not None:
+        column, field = Coded.of(row_tasks), "row_tasks"
+        if len(row_tasks) != len(table) or (column.codes == EMPTY).any():
+            raise InvalidInput(f"row_tasks: needs a task's name for each of the {len(table)} rows.")
+    elif task is None and table.tasks and model.tasks not in ([], [default_task_name(0)]):
+        column, field = table.tasks, "The column of tasks"
+    else:
+        return task_index(model.tasks, task)
+    indexes: Ints = np.array([task_index(model.tasks, str(name), field) for name in column.values])[
+        column.codes
+    ]
+    return indexes
+
+
+def _predict(model: Model, table: Table, tasks: int | Ints) -> PredictReply:
+    probabilities = _probabilities(model, table, tasks)
+    ids = table.ids.cells() if table.ids else None
+    return PredictReply(_likeliest(probabilities, model.classes), model.classes, probabilities, ids)
+
+
+def _probabilities(model: Model, table: Table, tasks: int | Ints) -> Floats:
+    limits.check_shape(len(table), len(model.classes), "The table of probabilities")
+    features = model.encoding.apply(table)
+    if isinstance(tasks, int):
+        probabilities: Floats = model.parameters.probabilities(features, tasks)
+        return probabilities
+    probabilities = np.empty((len(features), len(model.classes)))
+    for task, rows in _rows_by_task(tasks):
+        probabilities[rows] = model.parameters.probabilities(features[rows], task)
+    return probabilities
+
+
+def _rows_by_task(tasks: Ints) -> Iterator[tuple[int, Bools]]:
+    return ((task, tasks == task) for task in np.unique(tasks).tolist() if task != EMPTY)
+
+
+def _likeliest(probabilities: Floats, classes: list[Label]) -> list[Label]:
+    return [classes[index] for index in probabilities.argmax(axis=1).tolist()]

@@ -1,0 +1,18 @@
+"""Every operation that takes a JSON body. Each becomes a route, and a kind of job."""
+
+from typing import Any
+
+from mtbayes.operations import fitting, prediction, risk, simulation
+from mtbayes.operations.operation import Operation
+
+# Routes are tried in this order, so the two that are called most come first.
+OPERATIONS: list[Operation[Any, Any]] = [
+    risk.bayes_risk,
+    prediction.predict,
+    risk.bayes_risk_batch,
+    simulation.sample,
+    simulation.simulate,
+    fitting.fit_supervised,
+    fitting.fit_semi_supervised,
+    prediction.evaluate,
+]

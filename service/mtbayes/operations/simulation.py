@@ -1,0 +1,92 @@
+"""Drawing from the paper's model: a data set, or whole trials of fit and test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.arrays import Floats, Ints
+from mtbayes.classify import simulation
+from mtbayes.classify.sampling import draw_sample
+from mtbayes.classify.training import TrainingSet
+from mtbayes.errors import InvalidInput, TooLarge
+from mtbayes.operations.datasets import store_table
+from mtbayes.operations.fitting import METHODS
+from mtbayes.operations.operation import operation
+from mtbayes.schemas.datasets import SampleReply, SampleRequest
+from mtbayes.schemas.simulation import SimulatedTask, SimulateReply, SimulateRequest
+from mtbayes.schemas.specification import Specification
+from mtbayes.storage.workspace import Workspace
+from mtbayes.tables.table import Coded, Table
+
+
+@dataclass(frozen=True)
+class _Design:
+    """A specification in whole numbers of rows."""
+
+    sigma: Floats
+    correlation: Floats
+    dimension: int
+    n_labeled: Ints
+    n_unlabeled: Ints
+
+
+@operation("sample", "Data sets")
+def sample(request: SampleRequest, workspace: Workspace) -> SampleReply:
+    """Draw a data set from the paper's model, and another of fresh test rows."""
+    design, names = _design(request.specification), request.specification.names
+    limits.check_shape(request.test_rows * len(names), design.dimension, "test_rows: the test set")
+    drawn = draw_sample(**vars(design), n_test=request.test_rows, seed=request.seed)
+    training, test = (store_table(_table(rows, names), workspace) for rows in (drawn.training, drawn.test))
+    return SampleReply(training.dataset_id, test.dataset_id, training, test)
+
+
+@operation("simulate", "Theory")
+def simulate(request: SimulateRequest, workspace: Workspace) -> SimulateReply:
+    """Measure how far the formula holds at a given dimension.
+
+    Each trial draws from the specification, fits a classifier and tests it.
+    """
+    design, names = _design(request.specification), request.specification.names
+    n_rows = int((design.n_labeled + design.n_unlabeled + request.test_rows).sum())
+    if (cells := request.trials * n_rows * design.dimension) > limits.SIMULATED_CELLS:
+        raise TooLarge(f"trials: they would draw {cells:,} numbers; the limit is {limits.SIMULATED_CELLS:,}.")
+    result = simulation.simulate(
+        METHODS[request.method],
+        **vars(design),
+        trials=request.trials,
+        parameters_given=request.parameters_given,
+        n_test=request.test_rows,
+        seed=request.seed,
+    )
+    columns = (
+        design.n_labeled,
+        design.n_unlabeled,
+        result.risk,
+        result.measured_error,
+        result.standard_error,
+    )
+    return SimulateReply(list(map(SimulatedTask, names, *(column.tolist() for column in columns))))
+
+
+def _design(specification: Specification) -> _Design:
+    dimension = specification.dimension
+    if dimension is None:
+        raise InvalidInput("specification.dimension: needed to draw rows.")
+    problem = specification.to_problem()
+    n_rows = np.rint(problem.alpha[0] * dimension)
+    limits.check_shape(int(n_rows.sum()), dimension, "specification: the data set")
+    if not n_rows.any():
+        raise InvalidInput("specification: it has no rows at this dimension. Raise alpha or dimension.")
+    # A share of labels that rounds to none would turn a labelled task into an unlabelled one.
+    n_labeled = np.clip(np.rint(problem.eta[0] * n_rows), problem.eta[0] > 0, n_rows).astype(int)
+    sigma = np.maximum(problem.snr[0], 1 / limits.MAGNITUDE) ** -0.5
+    return _Design(sigma, problem.correlation[0], dimension, n_labeled, n_rows.astype(int) - n_labeled)
+
+
+def _table(rows: TrainingSet, names: list[str]) -> Table:
+    present = [name if (rows.tasks == task).any() else None for task, name in enumerate(names)]
+    classes = [label if (rows.labels == index).any() else None for index, label in enumerate((-1, 1))]
+    return Table(
+        rows.features, labels=Coded.merging(classes, rows.labels), tasks=Coded.merging(present, rows.tasks)
+    )

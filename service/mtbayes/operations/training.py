@@ -1,0 +1,121 @@
+"""From a fit request to what the numerical methods take."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.arrays import Ints
+from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
+from mtbayes.errors import InvalidInput, TooLarge, UnsuitableData, quoted
+from mtbayes.operations.datasets import labels_of, tasks_of
+from mtbayes.schemas.fitting import FitRequest
+from mtbayes.schemas.specification import correlation_matrices
+from mtbayes.storage.datasets import DATASETS
+from mtbayes.storage.workspace import Workspace
+from mtbayes.tables.encoding import Encoding
+from mtbayes.tables.table import Coded, Label, Table, spelling
+
+_NO_LABEL_WORDS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "unlabeled", "unlabelled"}
+_NAMELESS_CLASSES: list[Label] = [0, 1]
+
+
+@dataclass(frozen=True)
+class Training:
+    rows: TrainingSet
+    known: KnownParameters
+    correlation_projected: bool
+    encoding: Encoding
+    tasks: list[str]
+    classes: list[Label]
+    ids: Coded | None
+
+
+def prepare(request: FitRequest, workspace: Workspace) -> Training:
+    table = _sent_table(request) if request.dataset_id is None else _stored_table(request, workspace)
+    tasks = tasks_of(table)
+    n_tasks = len(tasks.values)
+    classes, labels = _classes(labels_of(table), request)
+    encoding = Encoding.learn(table)
+    limits.check_shape(n_tasks * len(classes), encoding.n_features, "The model, a row per task and class,")
+
+    request.check_correlation(n_tasks)
+    correlation, projected = None, False
+    if request.correlation is not None or request.correlation_matrix is not None:
+        [correlation], [projected] = correlation_matrices([request], n_tasks, [""])
+    sigma = np.array([task.sigma for task in request.tasks or ()], float)
+    return Training(
+        TrainingSet(encoding.apply(table), labels, tasks.codes.astype(np.intp), len(classes), n_tasks),
+        KnownParameters(None if np.isnan(sigma).all() else sigma, correlation),
+        bool(projected),
+        encoding,
+        [str(name) for name in tasks.values],
+        classes,
+        table.ids,
+    )
+
+
+def _sent_table(request: FitRequest) -> Table:
+    tasks = request.tasks or []
+    blocks = [task.features for task in tasks if task.features is not None]
+    counts = [len(block) for block in blocks]
+    limits.check_shape(sum(counts), blocks[0].shape[1], "tasks: the table")
+    labels = [label for task, n in zip(tasks, counts, strict=True) for label in task.labels or [None] * n]
+    if len(set(map(type, labels)) - {type(None)}) > 1:
+        raise InvalidInput("tasks: the labels must be of one type in every task: text, integers or booleans.")
+    names = Coded([str(task.name) for task in tasks], np.repeat(np.arange(len(tasks)), counts))
+    return Table(np.concatenate(blocks), request.columns, labels=Coded.of(labels), tasks=names)
+
+
+def _stored_table(request: FitRequest, workspace: Workspace) -> Table:
+    table = workspace.load(DATASETS, str(request.dataset_id)).table
+    if request.tasks is None:
+        return table
+    stored = tasks_of(table)
+    names: list[Label] = [str(task.name) for task in request.tasks]
+    if set(names) != set(stored.values):
+        raise InvalidInput(f"tasks: beside dataset_id, name each of its tasks: {quoted(*stored.values)}.")
+    return replace(table, tasks=Coded(names, np.array([names.index(n) for n in stored.values])[stored.codes]))
+
+
+def _classes(labels: Coded, request: FitRequest) -> tuple[list[Label], Ints]:
+    """The sorted classes, and each row's index among them."""
+    if request.unlabeled is not None:
+        labels = labels.without(request.unlabeled)
+    doubtful = _looking_like_no_label(labels.values)
+    if request.classes is None:
+        if doubtful:
+            raise UnsuitableData(
+                f"labels: {quoted(doubtful[0])} looks like 'no label'. If it is, pass it as `unlabeled`; "
+                "if it is a class, list all the classes in `classes`."
+            )
+        classes = sorted(labels.values) or _NAMELESS_CLASSES
+    else:
+        classes = sorted(Coded.of(request.classes).values)
+        if len(classes) < len(request.classes):
+            raise InvalidInput("classes: each must be given once, and none may be null or blank.")
+    if len(classes) > limits.CLASSES:
+        raise TooLarge(f"labels: there are {len(classes):,} classes; the limit is {limits.CLASSES}.")
+    if len(classes) < 2:
+        raise UnsuitableData("labels: they are all the same. A classifier needs two classes or more.")
+    return classes, class_indexes(labels, classes, "`classes`", no_label=doubtful)
+
+
+def class_indexes(labels: Coded, classes: list[Label], source: str, no_label: list[Label]) -> Ints:
+    """Each row's index among the classes. Labels in `no_label` that are no class count as none."""
+    index = {spelling(label): position for position, label in enumerate(classes)}
+    for code, label in enumerate(labels.values):
+        if spelling(label) not in index and label not in no_label:
+            row = int((labels.codes == code).argmax())
+            raise InvalidInput(
+                f"labels: that of row {row}, from 0, is not among {source}: {quoted(*classes)}."
+            )
+    found = [index.get(spelling(label), UNLABELED) for label in labels.values]
+    indexes: Ints = np.array([*found, UNLABELED])[labels.codes]
+    return indexes
+
+
+def _looking_like_no_label(values: list[Label]) -> list[Label]:
+    n_numbers = sum(spelling(value).removeprefix("-").isdigit() for value in values)
+    marks = _NO_LABEL_WORDS | ({"-1"} if n_numbers >= 3 else set())
+    return [value for value in values if spelling(value).lower() in marks]

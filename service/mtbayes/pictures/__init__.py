@@ -1,0 +1,1 @@
+"""SVG pictures. Matplotlib is slow to load, so import these modules where they are used."""

@@ -1,0 +1,100 @@
+"""What all requests and replies share."""
+
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import orjson
+from blake3 import blake3
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    WithJsonSchema,
+)
+
+import mtbayes
+from mtbayes import limits
+from mtbayes.arrays import Floats, Ints
+from mtbayes.tables.table import clean
+
+
+@cache
+def _version_of_the_methods() -> bytes:
+    """A digest of the source, so that no upgrade can forget to retire the old answers."""
+    digest = blake3()
+    for path in sorted(Path(mtbayes.__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for requests that mean the same: the cache key, and the id of a model fitted from it."""
+        normalised = self.__pydantic_serializer__.to_json(self)
+        return blake3(type(self).__name__.encode() + normalised, key=_version_of_the_methods()).hexdigest(16)
+
+
+class Reply:
+    __pydantic_config__: ClassVar = ConfigDict(use_attribute_docstrings=True)
+
+
+def examples(*bodies: Any) -> ConfigDict:
+    """The `model_config` of a request with examples for /docs. A test runs each of them."""
+    return ConfigDict(json_schema_extra={"examples": list(bodies)})
+
+
+def documented_as(json_type: Any) -> GetPydanticSchema:
+    """For a field of a reply that is held in one form, such as an array, and written as another."""
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(json_type))
+
+
+def to_json(reply: Any) -> bytes:
+    return orjson.dumps(reply, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def to_plain(reply: Any) -> Any:
+    """Dicts and lists, to be stored."""
+    return orjson.loads(to_json(reply))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):  # one that is not contiguous
+        return value.tolist()
+    return value.model_dump(exclude_none=True)
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def whole(value: Any) -> Any:
+    """JSON has one kind of number: 500.0 is 500."""
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+def _not_blank(name: str) -> str:
+    if name := clean(name):
+        return name
+    raise ValueError("must not be blank")
+
+
+# Put it after the bounds: Annotated[int, Field(ge=1), Whole].
+Whole = BeforeValidator(whole)
+Seed = Annotated[int, Field(ge=0, lt=2**32, description="Equal seeds give equal replies."), Whole]
+Name = Annotated[str, Field(min_length=1, max_length=limits.TEXT_LENGTH), AfterValidator(_not_blank)]
+Id = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
+
+Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+FloatVector = Annotated[Floats, documented_as(list[float])]
+FloatMatrix = Annotated[Floats, documented_as(list[list[float]])]
+IntVector = Annotated[Ints, documented_as(list[int])]
+IntMatrix = Annotated[Ints, documented_as(list[list[int]])]

@@ -1,0 +1,53 @@
+"""/models."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from mtbayes.schemas.base import FloatVector, Reply, Timestamp, documented_as
+from mtbayes.schemas.fitting import FitReply
+from mtbayes.tables.table import Label
+
+
+@dataclass
+class ModelSummary(Reply):
+    model_id: str
+    method: str
+    tasks: list[str]
+    classes: list[Label]
+    n_features: int
+    """After encoding."""
+    created_at: Timestamp
+
+
+@dataclass
+class ModelList(Reply):
+    models: list[ModelSummary]
+
+
+@dataclass
+class ModelReply(ModelSummary):
+    columns: list[str] | None
+    """The numeric columns that rows must have, if they were named."""
+    categorical: list[str]
+    fit: Annotated[dict[str, Any] | None, documented_as(FitReply | None)]
+    """The reply of the fit, for a classifier."""
+
+
+@dataclass
+class NamedArray(Reply):
+    name: str
+    shape: list[int]
+    values: FloatVector
+    """Flat, row-major."""
+
+
+@dataclass
+class WeightsReply(ModelSummary):
+    """All that is needed to use the model elsewhere."""
+
+    columns: list[str] | None
+    """The features, with a `column=category` for each encoded one."""
+    fill_values: list[float] | None
+    formula: str
+    """How the arrays are used."""
+    arrays: list[NamedArray]

@@ -1,0 +1,65 @@
+"""From the bytes of a JSON body to a validated request, or to a short message."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from mtbayes import limits
+from mtbayes.errors import InvalidInput, MalformedJson, TooLarge
+from mtbayes.schemas.matrix import lift_matrices
+
+R = TypeVar("R", bound=BaseModel)
+
+_ERRORS_SHOWN = 3
+_MANY_ERRORS = 10_000
+
+
+def parse(schema: type[R], body: bytes) -> R:
+    rest, lifted = lift_matrices(body)
+    if len(rest) > limits.JSON_BYTES_BESIDE_MATRICES:
+        raise TooLarge(
+            f"Beside its matrices the body has over {limits.JSON_BYTES_BESIDE_MATRICES:,} bytes. "
+            "Upload large data to /datasets."
+        )
+    try:
+        return schema.model_validate_json(rest, context=lifted)
+    except ValidationError as error:
+        if error.error_count() > _MANY_ERRORS:
+            raise InvalidInput("The body has thousands of wrong or unknown fields. See /docs.") from None
+        problems = error.errors(include_input=False, include_url=False)
+    if problems[0]["type"] == "json_invalid":
+        # Positions are off once a matrix is lifted out.
+        reason = problems[0]["ctx"]["error"].partition(" at line" if lifted else "\n")[0]
+        raise MalformedJson(f"The body is not valid JSON: {reason}.")
+    raise InvalidInput(explain(problems, _field_names(schema)))
+
+
+def explain(problems: Sequence[Any], field_names: Sequence[str] = ()) -> str:
+    """Pydantic's errors as `field: what is wrong`, without the input."""
+    # A misspelt key also leaves a field missing; the key is the cause.
+    ordered = sorted(problems, key=lambda problem: problem["type"] != "extra_forbidden")
+    lines = [_explain_one(problem, field_names) for problem in ordered[:_ERRORS_SHOWN]]
+    more = f" (and {len(ordered) - len(lines)} more)" if len(ordered) > len(lines) else ""
+    return "; ".join(lines) + more + "."
+
+
+def _explain_one(problem: Any, field_names: Sequence[str]) -> str:
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:40]}" for step in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] == "extra_forbidden":
+        key = str(problem["loc"][-1])[:40]
+        close = get_close_matches(key.lower(), [name for name in field_names if name != key], n=1)
+        message = f"unknown field, did you mean '{close[0]}'" if close else "unknown field"
+    elif problem["type"] == "union_tag_invalid":
+        message = "{discriminator} must be one of {expected_tags}".format(**problem["ctx"])
+    return f"{path.removeprefix('.')}: {message}" if path else message
+
+
+@cache
+def _field_names(schema: type[BaseModel]) -> list[str]:
+    document = schema.model_json_schema()
+    parts = [document, *document.get("$defs", {}).values()]
+    return [name for part in parts for name in part.get("properties", ())]

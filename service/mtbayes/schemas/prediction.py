@@ -1,0 +1,84 @@
+"""/predict, /predict/file and /evaluate."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from mtbayes.schemas.base import FloatMatrix, Id, IntMatrix, Name, Reply, examples
+from mtbayes.schemas.datasets import FileOptions
+from mtbayes.schemas.rows import Labels, RowIds, Rows
+from mtbayes.tables.table import Label
+
+# /docs has no model to name until one is fitted.
+EXAMPLE_MODEL_ID = "paste the model_id that the example of /fit-supervised gives"
+_EXAMPLE = {"model_id": EXAMPLE_MODEL_ID, "task": "new", "features": [[1.8, 1.0], [0.0, -0.8]]}
+
+
+class PredictRequest(Rows):
+    model_config = examples(_EXAMPLE)
+
+    model_id: Id
+    task: Name | None = None
+    """The task of every row. Not needed if the model has one task, or the data set a column of tasks."""
+    row_tasks: Annotated[list[str], Field(fail_fast=True)] | None = None
+    """The task of each row."""
+
+    @model_validator(mode="after")
+    def _one_way_to_name_tasks(self) -> Self:
+        if self.task is not None and self.row_tasks is not None:
+            raise ValueError("give task or row_tasks, not both")
+        return self
+
+
+class PredictFileOptions(FileOptions):
+    model_id: str
+    task: str | None = None
+    """The task of every row. Not needed if the model has one task, or the file a column of tasks."""
+
+
+@dataclass
+class PredictReply(Reply):
+    labels: list[Label]
+    classes: list[Label]
+    probabilities: FloatMatrix
+    """A row per sample, a column per class."""
+    ids: RowIds
+
+
+@dataclass
+class InferredLabels(PredictReply):
+    """The unlabelled rows of the fit."""
+
+    rows: list[int]
+    """Their positions in the data set, or in the tasks' rows laid end to end, from 0."""
+    tasks: list[str]
+
+
+class EvaluateRequest(PredictRequest):
+    model_config = examples(_EXAMPLE | {"labels": ["yes", "no"]})
+
+    labels: Labels | None = None
+    """The true labels, unless the data set has them. Rows with none are left out."""
+
+
+@dataclass
+class TaskEvaluation(Reply):
+    name: str
+    n_rows: int
+    error: float
+    error_interval: list[float]
+    """The two ends of its 90% interval."""
+    balanced_error: float
+    """The mean of the error within each class present."""
+    auc: float | None
+    """One against the rest, averaged over classes; null if only one class is present."""
+    log_loss: float
+    confusion: IntMatrix
+    """A row per true class, a column per predicted class."""
+
+
+@dataclass
+class EvaluateReply(Reply):
+    classes: list[Label]
+    tasks: list[TaskEvaluation]

@@ -1,0 +1,49 @@
+"""/bayes-risk and /bayes-risk/batch."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from mtbayes import limits
+from mtbayes.schemas.base import Reply, Request, examples
+from mtbayes.schemas.specification import EXAMPLE, Specification
+
+
+class BatchRequest(Request):
+    model_config = examples({"specifications": [EXAMPLE, {"tasks": [{"snr": 1.5, "alpha": 1, "eta": 0}]}]})
+
+    specifications: Annotated[
+        list[Specification], Field(min_length=1, max_length=limits.BATCH, fail_fast=True)
+    ]
+
+
+@dataclass
+class TaskRisk(Reply):
+    name: str
+    risk: float
+    """The lowest error that any method can reach, using all the tasks."""
+    risk_alone: float
+    """The same, using this task's rows only."""
+    risk_oracle: float
+    """The error with the class means known."""
+    q_u: float
+    """The overlap of the best estimate with the class mean, times snr."""
+    q_v: float
+    """The overlap of the best estimate with the labels."""
+    feasible: bool
+    """Whether any method beats guessing."""
+    up_to_label_swap: bool
+    """The risk holds only once something says which class is which."""
+
+
+@dataclass
+class RiskReply(Reply):
+    tasks: list[TaskRisk]
+    correlation_projected: bool
+    """The matrix missed being positive semidefinite by rounding, and a valid one beside it was used."""
+
+
+@dataclass
+class BatchReply(Reply):
+    results: list[RiskReply]

@@ -1,0 +1,170 @@
+"""A specification: the parameters of the paper's model, as callers write them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from mtbayes import limits
+from mtbayes.arrays import Bools, Floats
+from mtbayes.errors import InvalidInput, quoted
+from mtbayes.schemas.base import Name, Request, Whole, examples
+from mtbayes.theory.correlation import EIGENVALUE_TOLERANCE, undo_rounding, uniform_correlation
+from mtbayes.theory.problem import MAX_ALPHA, MAX_SNR, Problem
+
+_ASYMMETRY_TOLERANCE = 1e-6
+
+Sigma = Annotated[float, Field(ge=MAX_SNR**-0.5, le=limits.MAGNITUDE)]
+Count = Annotated[int, Field(ge=0, le=int(MAX_ALPHA / 2)), Whole]
+_MatrixRow = Annotated[list[float], Field(max_length=limits.TASKS, fail_fast=True)]
+
+EXAMPLE = {
+    "tasks": [
+        {"name": "new", "snr": 4, "alpha": 0.1, "eta": 0},
+        {"name": "old", "sigma": 0.5, "alpha": 0.2, "eta": 1},
+    ],
+    "correlation": 0.7,
+}
+
+
+def default_task_name(position: int) -> str:
+    return f"task_{position + 1}"
+
+
+class NamedTask(Request):
+    name: Name | None = None
+    """`task_1`, `task_2`... by default."""
+
+
+def name_tasks(tasks: Sequence[NamedTask]) -> None:
+    """Fill in the default names, and refuse a name used twice."""
+    names = set()
+    for position, task in enumerate(tasks):
+        if task.name is None:
+            task.name = default_task_name(position)
+        if task.name in names:
+            raise ValueError(f"tasks[{position}].name: two tasks are named {quoted(task.name)}")
+        names.add(task.name)
+
+
+class Correlated(Request):
+    correlation: Annotated[float, Field(ge=-1, le=1)] | None = None
+    """The correlation between the class means of every pair of tasks."""
+    correlation_matrix: Annotated[list[_MatrixRow], Field(max_length=limits.TASKS, fail_fast=True)] | None = (
+        None
+    )
+    """In place of `correlation`: symmetric, positive semidefinite, in the order of the tasks."""
+
+    def check_correlation(self, n_tasks: int) -> None:
+        """The checks that need no linear algebra. `correlation_matrices` does the others."""
+        if self.correlation_matrix is not None:
+            if self.correlation is not None:
+                raise InvalidInput("give correlation or correlation_matrix, not both")
+            if {len(self.correlation_matrix), *map(len, self.correlation_matrix)} != {n_tasks}:
+                raise InvalidInput(f"correlation_matrix: must be {n_tasks} x {n_tasks}, a row for each task")
+
+
+class TaskSpecification(NamedTask):
+    snr: Annotated[float, Field(gt=0, le=MAX_SNR)] | None = None
+    """1 / sigma². Give this or `sigma`."""
+    sigma: Sigma | None = None
+    """The noise in each dimension, for class means of length 1."""
+    alpha: Annotated[float, Field(ge=0, le=MAX_ALPHA)] | None = None
+    """Rows per dimension. Give this with `eta`, or the two counts."""
+    eta: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The labelled share of the rows."""
+    labeled: Count | None = None
+    """The number of labelled rows. Counts need `dimension`."""
+    unlabeled: Count | None = None
+    """The number of unlabelled rows."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.snr is None) == (self.sigma is None):
+            raise ValueError("give exactly one of snr and sigma")
+        if self.labeled is None and self.unlabeled is None:
+            if self.alpha is None or self.eta is None:
+                raise ValueError("give alpha with eta, or the counts labeled and unlabeled")
+        elif self.alpha is not None or self.eta is not None:
+            raise ValueError("give alpha with eta, or the counts labeled and unlabeled, not both")
+        else:
+            self.labeled, self.unlabeled = self.labeled or 0, self.unlabeled or 0
+        return self
+
+    def parameters(self, dimension: int | None) -> tuple[float, float, float]:
+        """snr, alpha and eta, whichever form they were given in."""
+        snr = self.sigma**-2 if self.sigma else self.snr or 0
+        if self.labeled is None or self.unlabeled is None or dimension is None:
+            return snr, self.alpha or 0, self.eta or 0
+        n_rows = self.labeled + self.unlabeled
+        return snr, n_rows / dimension, self.labeled / max(n_rows, 1)
+
+
+class Specification(Correlated):
+    """Related two-class tasks, each a mixture of two Gaussians."""
+
+    model_config = examples(EXAMPLE)
+
+    tasks: Annotated[list[TaskSpecification], Field(min_length=1, max_length=limits.TASKS, fail_fast=True)]
+    dimension: Annotated[int, Field(ge=1, le=10**12), Whole] | None = None
+    """The number of features."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        name_tasks(self.tasks)
+        self.check_correlation(len(self.tasks))
+        if len(self.tasks) > 1 and self.correlation is None and self.correlation_matrix is None:
+            raise ValueError("two or more tasks need correlation or correlation_matrix")
+        if self.dimension is None and any(task.alpha is None for task in self.tasks):
+            raise ValueError("dimension: needed when a task gives the counts labeled and unlabeled")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [str(task.name) for task in self.tasks]
+
+    def to_problem(self, path: str = "specification.") -> Problem:
+        """A batch of one."""
+        return to_problem([self], [path])[0]
+
+
+def to_problem(specifications: Sequence[Specification], paths: Sequence[str]) -> tuple[Problem, Bools]:
+    """Specifications with the same number of tasks as one batch, and whose correlations were projected."""
+    values = np.array(
+        [[task.parameters(one.dimension) for task in one.tasks] for one in specifications], float
+    )
+    correlation, projected = correlation_matrices(specifications, values.shape[1], paths)
+    return Problem(values[..., 0], values[..., 1], values[..., 2], correlation), projected
+
+
+def correlation_matrices(
+    given: Sequence[Correlated], n_tasks: int, paths: Sequence[str]
+) -> tuple[Floats, Bools]:
+    """(B, T, T) valid matrices, and which of them missed by rounding and were projected."""
+    matrices = uniform_correlation(np.array([one.correlation or 0.0 for one in given]), n_tasks)
+    projected = np.zeros(len(given), bool)
+
+    def refuse(at: int, reason: object) -> InvalidInput:
+        field = "correlation" if given[at].correlation_matrix is None else "correlation_matrix"
+        return InvalidInput(f"{paths[at]}{field}: {reason}.")
+
+    if spelt_out := [at for at, one in enumerate(given) if one.correlation_matrix is not None]:
+        matrices[spelt_out] = [given[at].correlation_matrix for at in spelt_out]
+        for wrong, reason in (
+            (abs(matrices) > 1 + _ASYMMETRY_TOLERANCE, "must lie between -1 and 1"),
+            (np.eye(n_tasks) * abs(matrices - 1) > _ASYMMETRY_TOLERANCE, "must be 1, on the diagonal"),
+            (abs(matrices - matrices.mT) > _ASYMMETRY_TOLERANCE, "must equal its mirror image"),
+        ):
+            if wrong.any():
+                at, row, column = np.argwhere(wrong)[0]
+                raise refuse(at, f"row {row}, column {column} {reason}")
+        matrices = np.clip((matrices + matrices.mT) / 2, -1, 1)
+        matrices[:, range(n_tasks), range(n_tasks)] = 1
+    if n_tasks > 2:
+        for at in np.flatnonzero(np.linalg.eigvalsh(matrices)[:, 0] < -EIGENVALUE_TOLERANCE):
+            try:
+                matrices[at], projected[at] = undo_rounding(matrices[at]), True
+            except InvalidInput as error:
+                raise refuse(int(at), error) from None
+    return matrices, projected

@@ -1,0 +1,1 @@
+"""Models, data sets, results and jobs, in a folder or a bucket. Everything belongs to an owner."""

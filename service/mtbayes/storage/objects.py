@@ -1,0 +1,132 @@
+"""Named blobs in a folder or a bucket. A write is atomic: a reader sees all of it or nothing."""
+
+import io
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import IO, Any
+
+import obstore
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import LocalStore, from_url
+
+from mtbayes.errors import Unavailable
+from mtbayes.limits import MIB
+
+_QUICK_RETRIES: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=5)}
+_CLIENT: Any = {"allow_http": True, "connect_timeout": timedelta(seconds=2), "timeout": timedelta(seconds=20)}
+_ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    size: int
+    modified: float
+
+
+@contextmanager
+def _reaching_the_store() -> Iterator[None]:
+    """A missing object stays FileNotFoundError; any other failure is the store's."""
+    try:
+        yield
+    except (FileNotFoundError, AlreadyExistsError):
+        raise
+    except (BaseError, OSError) as error:
+        cause = "The disk is full" if "No space left" in str(error) else "The store does not answer"
+        raise Unavailable(f"{cause}. Nothing was lost; try again shortly.") from error
+
+
+class Objects:
+    def __init__(self, folder: Path, url: str | None = None) -> None:
+        self.folder = None if url else folder
+        if url is None:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._store: Any = LocalStore(folder)
+        elif url.startswith("file:"):
+            self._store = from_url(url, mkdir=True)
+        else:
+            self._store = from_url(url, retry_config=_QUICK_RETRIES, client_options=_CLIENT)
+
+    def put(self, path: str, data: bytes | memoryview, *, durable: bool = False) -> None:
+        """With `durable`, a folder's file also survives a power cut."""
+        with _reaching_the_store():
+            self._store.put(path, data, use_multipart=self.folder is None and len(data) > 16 * MIB)
+            if durable and self.folder:
+                _flush(self.folder / path)
+                _flush((self.folder / path).parent)
+
+    def put_if_absent(self, path: str, data: bytes) -> None:
+        with suppress(AlreadyExistsError), _reaching_the_store():
+            self._store.put(path, data, mode="create")
+
+    def get(self, path: str) -> bytes:
+        with _reaching_the_store():
+            return bytes(self._store.get(path).bytes())
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        """A seekable file that fetches only what is read."""
+        with _reaching_the_store():
+            yield io.BufferedReader(_RawReader(obstore.open_reader(self._store, path, buffer_size=4 * MIB)))
+
+    def exists(self, path: str) -> bool:
+        if self.folder:  # a plain stat is cheap enough for every prediction
+            return os.access(f"{self.folder}/{path}", os.F_OK)
+        try:
+            with _reaching_the_store():
+                self._store.head(path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError), _reaching_the_store():
+            self._store.delete(path)
+
+    def list(self, prefix: str) -> list[Entry]:
+        """Oldest first."""
+        with _reaching_the_store():
+            found = self._store.list(prefix).collect()
+        entries = (Entry(item["path"], item["size"], item["last_modified"].timestamp()) for item in found)
+        return sorted(entries, key=lambda entry: entry.modified)
+
+    def remove_abandoned_writes(self) -> None:
+        """A process killed in a write leaves `name#1`, which listings hide."""
+        for path in self.folder.rglob("*#*") if self.folder else ():
+            with suppress(OSError):
+                if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    path.unlink()
+
+
+class _RawReader(io.RawIOBase):
+    """obstore's reader, as the standard library expects a file."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(min(len(buffer), self._file.size - self._file.tell()))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

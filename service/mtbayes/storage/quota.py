@@ -1,0 +1,36 @@
+"""How much of the store each owner may fill."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+from mtbayes.errors import QuotaExceeded
+from mtbayes.storage.objects import Objects
+
+_RECOUNT_SECONDS = 10
+
+
+class Quota:
+    def __init__(self, objects: Objects, folders: Sequence[str], max_bytes: int) -> None:
+        self._objects, self._folders, self._max_bytes = objects, folders, max_bytes
+        self._counted: dict[str, tuple[float, int]] = {}  # owner -> when, and bytes since then
+        self._lock = threading.Lock()
+
+    def claim(self, owner: str, path: str, n_bytes: int) -> None:
+        """Make sure that there is room to write `path`.
+
+        Counting lists the owner's files, so far from the limit a recent count will do.
+        """
+        with self._lock:
+            when, used = self._counted.get(owner, (0, self._max_bytes))
+            if used + n_bytes > self._max_bytes / 2 or time.monotonic() > when + _RECOUNT_SECONDS:
+                entries = (
+                    entry for folder in self._folders for entry in self._objects.list(f"{folder}/{owner}")
+                )
+                when, used = time.monotonic(), sum(entry.size for entry in entries if entry.path != path)
+            if used + n_bytes > self._max_bytes:
+                raise QuotaExceeded(
+                    f"This needs {n_bytes:,} bytes, and you use {used:,} of your {self._max_bytes:,}. "
+                    "Delete models, data sets or finished jobs."
+                )
+            self._counted[owner] = (when, used + n_bytes)

@@ -1,0 +1,46 @@
+"""Replies already computed: all of them in memory, and the costly ones in the store for every worker."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+
+from mtbayes.errors import QuotaExceeded, Unavailable
+from mtbayes.storage.memory import Memory
+from mtbayes.storage.objects import Objects
+from mtbayes.storage.quota import Quota
+
+FOLDER = "results"
+
+
+@dataclass(frozen=True)
+class Result:
+    body: bytes
+    # The models and data sets that it was computed from or names, each with its expiry, if it has one.
+    depends_on: dict[str, float | None]
+
+
+class Results:
+    def __init__(self, objects: Objects, memory_bytes: int, stored_bytes: int) -> None:
+        self.memory: Memory[Result] = Memory(memory_bytes)
+        self._objects = objects
+        self._quota = Quota(objects, [FOLDER], stored_bytes)
+
+    def recall(self, owner: str, key: str) -> Result | None:
+        return self.memory.get(f"{owner}/{key}")
+
+    def remember(self, owner: str, key: str, result: Result) -> None:
+        self.memory.put(f"{owner}/{key}", result, len(result.body))
+
+    def fetch(self, owner: str, key: str) -> Result | None:
+        try:
+            header, _, body = self._objects.get(f"{FOLDER}/{owner}/{key}").partition(b"\n")
+            return Result(body, orjson.loads(header))
+        except (FileNotFoundError, Unavailable, ValueError):  # a cache that fails is a miss
+            return None
+
+    def share(self, owner: str, key: str, result: Result) -> None:
+        path, data = f"{FOLDER}/{owner}/{key}", orjson.dumps(result.depends_on) + b"\n" + result.body
+        with suppress(QuotaExceeded, Unavailable):
+            self._quota.claim(owner, path, len(data))
+            self._objects.put(path, data)

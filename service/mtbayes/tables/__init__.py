@@ -1,0 +1,1 @@
+"""From the bytes of a file to one Table type, and from a Table to the matrix that a model reads."""

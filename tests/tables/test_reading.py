@@ -1,0 +1,235 @@
+import io
+import pickle
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.harness import npy_bytes, npz_bytes
+from mtbayes import limits
+from mtbayes.errors import InvalidInput, MtbayesError, TooLarge
+from mtbayes.storage.datasets import content_id
+from mtbayes.tables.read import read_table
+from mtbayes.tables.table import ReadOptions
+
+FRAME = pd.DataFrame(
+    {
+        "id": ["a1", "a2", "a3", "a4", "a5"],
+        "task": ["Paris", "Orléans", "Paris", "Orléans", "Paris"],
+        "height": [1.5, -0.25, 1.75, 2.5, 1.234567890123e-11],
+        "weight": [2000.25, 1234.5, 3.125, 0.5, 7],
+        "age": [3, 40, 5, 61, 0],
+        "label": [1, 0, 0, 1, 1],
+    }
+)
+CLEAN = FRAME.to_csv(index=False)
+LINES = CLEAN.splitlines()
+
+
+def read(data, **options):
+    return read_table(data.encode() if isinstance(data, str) else data, ReadOptions(**options))
+
+
+def written(write, **options):
+    buffer = io.BytesIO()
+    write(buffer, **options)
+    return buffer.getvalue()
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for number, rows in enumerate(sheets):
+        sheet = book.create_sheet(f"part {number}")
+        for row in rows:
+            sheet.append(row)
+    return written(book.save)
+
+
+POLARS = pl.DataFrame(FRAME.to_dict("list"), strict=False)
+SHEET = [list(FRAME.columns), *FRAME.to_numpy().tolist()]
+SAME_TABLE = {
+    "semicolons and decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "spaces": FRAME.to_csv(index=False, sep=" "),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "quoted": FRAME.to_csv(index=False, quoting=1),
+    "quoted after spaces": FRAME.to_csv(index=False, quoting=1).replace(",", ", "),
+    "padded": CLEAN.replace(",", " , "),
+    "title": 'Survey "B", 2026; draft\n\n' + CLEAN,
+    "padded title": "Survey,,,,,\n,,,,,\n" + CLEAN,
+    "export details": "Exported,2026-01-01\nRows,5\nSite,north,7\n\n" + CLEAN,
+    "groups above the header": ",,size,size,time,\n" + CLEAN,
+    "sep line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "empty rows": "\n".join(["", LINES[0], "", *LINES[1:3], "  ", ",,,,,", *LINES[3:], "", ",,,,,"]),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": LINES[0] + "\n" + ",\n".join(LINES[1:]) + ",\n",
+    "pandas index": FRAME.set_index(pd.Index([9, 4, 7, 1, 0])).to_csv(),
+    "pandas index saved twice": FRAME.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "reset index": FRAME.reset_index().to_csv(index=False),
+    "role case": CLEAN.replace("label", "Label ").replace("id,task", "ID,TASK"),
+    "decomposed accents": CLEAN.replace("é", "e\u0301", 1),
+    "labels as floats": FRAME.astype({"label": float}).to_csv(index=False),
+    "xlsx": written(FRAME.to_excel),
+    "xlsx with a title": workbook([["Survey"], [], *SHEET[:3], [], *SHEET[3:]]),
+    "xlsx with a number as text": workbook([SHEET[0], ["a1", "Paris", "1.5", 2000.25, 3, 1], *SHEET[2:]]),
+    "Parquet": written(POLARS.write_parquet),
+    "Arrow": written(POLARS.write_ipc, compression="zstd"),
+    "Arrow stream": written(POLARS.write_ipc_stream),
+    "npz": npz_bytes(
+        X=FRAME[["height", "weight", "age"]].to_numpy(),
+        y=FRAME.label.to_numpy(),
+        task=FRAME.task.to_numpy(str),
+        ids=FRAME.id.to_numpy(str),
+        columns=np.array(["height", "weight", "age"]),
+    ),
+}
+
+
+def test_a_clean_file():
+    table = read(CLEAN)
+    assert table.columns == ["height", "weight", "age"]
+    np.testing.assert_array_equal(table.features, FRAME[table.columns])
+    assert [column.cells() for column in (table.ids, table.tasks, table.labels)] == [
+        FRAME[name].tolist() for name in ("id", "task", "label")
+    ]
+
+
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_a_file_as_people_save_it_is_the_same_table(form):
+    assert content_id(read(SAME_TABLE[form])) == content_id(read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: written(np.savetxt, X=x),
+        lambda x: written(np.savetxt, X=x, delimiter=","),
+        lambda x: pd.DataFrame(x).to_csv(),
+        lambda x: pd.DataFrame(x).to_csv(index=False),
+        lambda x: pd.DataFrame(x).to_csv(index=False, header=False, sep=";", decimal=","),
+        lambda x: npy_bytes(np.asfortranarray(x).astype(">f8")),
+    ],
+)
+@pytest.mark.parametrize("shape", [(1, 3), (7, 2), (300, 150)])
+def test_no_row_is_lost_or_gained_where_names_are_absent_or_numbers(write, shape):
+    features = np.random.default_rng(0).normal(size=shape)
+    np.testing.assert_array_equal(read(write(features)).features, features)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "-1", ""], [1, -1, None]),
+        (["TRUE", "false", "True"], [True, False, True]),
+        (["007", "7", "8"], ["007", "7", "8"]),
+        (["1", "x", "NA"], ["1", "x", "NA"]),
+    ],
+)
+def test_labels_keep_their_type(cells, expected):
+    labels = read("x,label\n" + "".join(f"0.5,{cell}\n" for cell in cells)).labels.cells()
+    assert [(label, type(label)) for label in labels] == [(label, type(label)) for label in expected]
+
+
+def test_options_name_the_roles():
+    table = read(CLEAN, label="AGE", ignore=["label", "weight"], unlabeled="0", categorical=["id"])
+    assert (table.columns, list(table.categories), table.ids) == (["height"], ["id"], None)
+    assert table.labels.cells() == [3, 40, 5, 61, None]
+
+
+def test_missing_cells_are_kept_for_filling_when_asked():
+    table = read(CLEAN.replace("1234.5", "n/a").replace("3.125", ""), missing="fill")
+    assert np.argwhere(np.isnan(table.features)).tolist() == [[1, 1], [2, 1]]
+
+
+REFUSED = {
+    "empty cell": (CLEAN.replace("1234.5", ""), "Row 3, column 'weight'.*missing=fill"),
+    "NaN": ("Title\n\n" + CLEAN.replace("1234.5", "NaN"), "Row 5, column 'weight'"),
+    "infinity": (CLEAN.replace("1234.5", "-inf"), "Row 3, column 'weight' is infinite"),
+    "word": (CLEAN.replace("1234.5", "about 3"), "Row 3, column 'weight' is not a number"),
+    "text column": (CLEAN.replace("task", "city"), "column 'city'.*categorical=city.*ignore=city"),
+    "short row": (CLEAN.replace(",40,0", ",0"), "Row 3 has 5 cells"),
+    "long row": (CLEAN.replace(",40,", ",40,41,"), "Row 3 has 7 cells"),
+    "short first row": ("1,2\n3,4,5\n6,7,8\n9,1,2\n", "Row 1 has 2 cells"),
+    "word in the first row": ("1,x,2.5,3\n3,4,5,6\n6,7,8,9\n", "header=true"),
+    "0,1 above whole numbers": ("0,1\n1,1\n1,0\n", "header=true"),
+    "thousands": ("a\tb\n1,234\t5\n2,500\t6\n", "decimal=comma"),
+    "points among decimal commas": ("a;b\n1,5;1.234\n2,5;6\n3,5;7\n", "Row 2, column 'b'"),
+    "two spellings": (CLEAN.replace("Paris", "paris", 1), "letter case"),
+    "no task": (CLEAN.replace("Paris", "", 1), "Row 2, column 'task' is empty"),
+    "totals": ("id,a,b\nx,1,2\ny,3,4\nTotal,4,6\n", "Row 4 is a row of totals"),
+    "same name twice": ("a,a\n1,2\n", "Two columns are named 'a'"),
+    "header only": (LINES[0], "no rows"),
+    "nothing": ("", "empty"),
+    "Latin-1": (CLEAN.encode("latin-1"), "UTF-8"),
+    "UTF-16": (CLEAN.encode("utf-16"), "UTF-8"),
+    "pickle": (pickle.dumps(FRAME), "pickle"),
+    "pickled array": (npy_bytes(np.array([[{}]])), "pickled"),
+    "pickled labels": (npz_bytes(X=np.ones((1, 1)), y=np.array([None])), "pickled"),
+    "NaN in an array": (npy_bytes(np.array([[1, 2], [3, np.nan]])), "row 1, column 1"),
+    "too few labels": (npz_bytes(X=np.ones((3, 2)), y=np.ones(2)), "needs 3 values"),
+    "two sheets": (workbook(SHEET, SHEET), "'part 0', 'part 1'"),
+    "bad cell in a sheet": (
+        workbook([["Title"], [], *SHEET, ["a6", "Paris", "?!", 1, 1, 1]]),
+        "Row 9, column 'height'",
+    ),
+    "cut npy": (npy_bytes(np.ones((9, 9)))[:-8], "cut short"),
+    **{f"cut {form}": (SAME_TABLE[form][:-30], "cut short") for form in ("npz", "xlsx", "Parquet", "Arrow")},
+}
+
+
+@pytest.mark.parametrize("fault", REFUSED)
+def test_a_fault_is_named(fault):
+    data, message = REFUSED[fault]
+    with pytest.raises(InvalidInput, match=message):
+        read(data)
+
+
+def test_sizes_are_refused_from_what_the_file_declares():
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**5)}
+    )
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("X.npy", header.getvalue())
+    long_parquet = written(pl.select(a=pl.zeros(limits.ROWS + 1)).write_parquet)
+    wide_csv = ",".join(["1"] * (limits.COLUMNS + 1))
+    for data in (header.getvalue(), packed.getvalue(), long_parquet, wide_csv, "1\n" * (limits.ROWS + 1)):
+        with pytest.raises(TooLarge, match="the limit is"):
+            read(data)
+
+
+def test_a_sheet_with_a_cell_in_its_far_corner_does_not_end_the_process():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    with pytest.raises(MtbayesError):
+        read(written(book.save))
+    assert len(read(SAME_TABLE["xlsx"])) == 5
+
+
+def damaged(data, rng):
+    data = bytearray(data.encode() if isinstance(data, str) else data)
+    for _ in range(rng.integers(1, 5)):
+        at = rng.integers(len(data))
+        noise = rng.choice([rng.bytes(1), b",", b'"', b"\n", b"\r", b"\x00", b"\xff\xff\xff\x7f", b"-", b";"])
+        data[at : at + rng.choice([0, 1, len(noise), len(noise), 9])] = bytes(noise)
+    return bytes(data)
+
+
+@given(st.integers(0, 2**31))
+def test_damaged_files_are_read_or_refused(seed):
+    rng = np.random.default_rng(seed)
+    for form in rng.choice(list(SAME_TABLE), 10):
+        try:
+            table = read(damaged(SAME_TABLE[form], rng))
+        except MtbayesError:
+            continue
+        assert np.isfinite(table.features).all()
+        assert table.labels is None or len(table.labels.codes) == len(table)
