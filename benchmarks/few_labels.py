@@ -7,15 +7,17 @@ import argparse
 import time
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
-from benchmarks.harness import print_table, uncached_server
+from benchmarks.harness import print_table, seconds, uncached_server
 from benchmarks.model_draws import Setting, exact_error, in_other_units
 from mtbayes.classify.classifier import Classifier
+from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.training import UNLABELED
 
 # Counts are for D = 500, and grow with D. The figures are for the first task, which has the fewest labels.
@@ -90,7 +92,7 @@ def named_for_the_best(errors, setting):
 
 
 def given_and_estimated(client, setting, shifted=True):
-    """The first task's exact error in each trial: with the parameters given, and with all of them estimated."""
+    """The first task's exact error in each trial, with the parameters given and with them estimated."""
     errors = []
     for seed in range(TRIALS[setting.dimension]):
         sample = setting.draw(seed)
@@ -172,9 +174,9 @@ RIVALS = {
 
 
 def rival_runs(name, rows, test_features, test_labels):
-    """(error, seconds) on the first task's rows alone, and on all rows pooled; infinite where it cannot run."""
+    """(error, seconds) on the first task's rows, and on all rows; infinite where it cannot run."""
     for chosen in (rows.tasks == 0, rows.tasks >= 0)[: min(rows.n_tasks, 2)]:
-        features, labels = rows.features[chosen].astype(np.float32), rows.labels[chosen]
+        features, labels = rows.features[chosen], rows.labels[chosen]
         clusters = name == "GaussianMixture"
         if not clusters and not {0, 1} <= set(labels):
             yield np.inf, np.inf
@@ -186,28 +188,31 @@ def rival_runs(name, rows, test_features, test_labels):
         yield (min(error, 1 - error) if clusters else error), elapsed
 
 
-def rivals(client, dimension=1000, trials=6, n_test=3000):
+def rivals(client, dimension=1000, trials=8, n_test=3000):
     def row(name, setting):
-        ours, theirs = [], {rival: [] for rival in RIVALS}
+        ours, in_process, theirs = [], [], {rival: [] for rival in RIVALS}
         for seed in range(trials):
             sample = setting.draw(seed, n_test)
             features, labels = sample.test.features[:n_test].astype(np.float32), sample.test.labels[:n_test]
             fitted = fit(client, sample.training)
             error = np.mean(fitted.classifier.probabilities(features, 0).argmax(axis=1) != labels)
             ours.append((named_for_the_best(error, setting), fitted.seconds))
+            rows = replace(sample.training, features=sample.training.features.astype(np.float32))
+            in_process.append(seconds(partial(fit_paper, rows), repeats=1))
             for rival, runs in theirs.items():
-                runs.append(list(rival_runs(rival, sample.training, features, labels)))
+                runs.append(list(rival_runs(rival, rows, features, labels)))
         results = [np.mean(ours, axis=0).tolist()]
         results += [min(np.mean(runs, axis=0).tolist()) for runs in theirs.values()]
         cells = [
             f"{error:.1%}, {1000 * s:.0f} ms" if np.isfinite(error) else "needs labels"
             for error, s in results
         ]
-        return [name, *cells, f"{min(results[1:])[1] / results[0][1]:.1f}"]
+        to_beat = min(results[1:])[1]
+        return [name, *cells, f"{to_beat / results[0][1]:.1f}", f"{to_beat / np.mean(in_process):.1f}"]
 
     warnings.simplefilter("ignore")
     print_table(
-        ["regime", "mtbayes", *RIVALS, "times faster than the most accurate"],
+        ["regime", "mtbayes", *RIVALS, "speed-up, HTTP", "speed-up, in process"],
         (row(name, at_dimension(setting, dimension)) for name, setting in (REGIMES | UNEVEN).items()),
     )
 

@@ -81,6 +81,24 @@ def test_uneven_classes_cost_little_to_estimate(setting, shifted):
     assert np.mean(gaps) < 0.006
 
 
+def test_the_error_alone_is_that_of_a_fit_alone():
+    even = Setting((0.8, 2, 3), (0, 20, 0), (400, 500, 500), 0.7)
+    alone = fit_paper(even.draw(0).training, even.known).error_alone
+    np.testing.assert_allclose(alone, even.theory.risk_alone[0], atol=0.003)
+
+    pair, single = (
+        Setting((3, 3), (50, 500), (500, 0), 0.7, share=0.8),
+        Setting((3,), (50,), (500,), share=0.8),
+    )
+    foreseen, measured = [], []
+    for seed in range(8):
+        foreseen.append(fit_paper(in_other_units(pair.draw(seed).training)[0]).error_alone[0])
+        sample = single.draw(seed)
+        rows, *units = in_other_units(sample.training)
+        measured.append(exact_error(fit_paper(rows).classifier, sample.mixture, *units))
+    assert np.mean(foreseen) == pytest.approx(np.mean(measured), abs=0.012)
+
+
 @pytest.mark.parametrize("n_tasks", [1, 3])
 def test_pure_noise_is_unlearnable(n_tasks):
     setting = Setting((NOISE,) * n_tasks, (0,) * n_tasks, (150,) * n_tasks, dimension=150)

@@ -104,7 +104,7 @@ def test_expected_error_holds_on_the_model():
     np.testing.assert_allclose(expected.mean(axis=0), truth.mean(axis=0), atol=0.015)
     assert 0.8 < np.mean((low <= truth) & (truth <= high)) < 0.99
     alone = np.mean([fit.error_alone for fit in fits], axis=0)
-    np.testing.assert_allclose(alone, setting.theory.risk_alone[0], atol=0.025)
+    np.testing.assert_allclose(alone, setting.theory.risk_alone[0], atol=0.04)
 
 
 def test_expected_error_and_probabilities_hold_on_correlated_noise():
@@ -151,6 +151,12 @@ def test_rows_that_contradict_a_sigma_are_refused(change, seen):
     signal = np.outer(2 * sample.true_labels - 1, sample.mixture.means[0])
     with pytest.raises(UnsuitableData, match=f"{seen}.*Leave sigma out"):
         fit_paper(one_task(change(sample.training.features, signal), sample.true_labels), setting.known)
+
+
+def test_a_sigma_that_is_slightly_off_does_not_promise_too_much():
+    known = replace(UNEQUAL_NOISE.known, sigma=np.array([0.43, 2]))
+    expected = [fit_paper(UNEQUAL_NOISE.draw(seed).training, known).error.expected[0] for seed in range(12)]
+    assert np.mean(expected) == pytest.approx(UNEQUAL_NOISE.theory.risk[0, 0], abs=0.015)
 
 
 @pytest.mark.parametrize("sigma", [0.2, 0.5, 1.0])

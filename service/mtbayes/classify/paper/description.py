@@ -6,7 +6,7 @@ import numpy as np
 
 from mtbayes.classify.fit import ErrorEstimate, PaperModel
 from mtbayes.classify.paper.assumptions import classes_are_uneven, labeled_noise_is_isotropic
-from mtbayes.classify.paper.given_sigma import check_given_sigma
+from mtbayes.classify.paper.given_sigma import check_given_sigma, without_inexact_sigma
 from mtbayes.classify.paper.groups import theory_for
 from mtbayes.classify.paper.rows import split_by_task
 from mtbayes.classify.paper.solution import Solution, solve
@@ -36,7 +36,7 @@ def describe(
         return "The rows do not have the centre and scale of the paper's model.", error
     if not labeled_noise_is_isotropic(tasks):  # real data mostly stop here, before any iteration
         return _NOT_ISOTROPIC, error
-    return describe_solution(solve(tasks, known.correlation, seed), known, error)
+    return describe_solution(solve(without_inexact_sigma(tasks), known.correlation, seed), known, error)
 
 
 def describe_solution(

@@ -12,7 +12,7 @@ from mtbayes.classify.paper.rows import TaskRows
 from mtbayes.classify.paper.solution import Solution
 
 _TAILS = np.array([0.05, 0.95])
-_NORMAL_QUANTILES = ndtri((np.arange(100) + 0.5) / 100)
+NORMAL_QUANTILES = ndtri((np.arange(100) + 0.5) / 100)
 _PRIOR_LABELS = 2.0  # what the formula is worth on rows that do not follow the model
 _AGREEMENT = 3.5  # standard errors
 _LARGEST_FEEDBACK = 0.8
@@ -26,6 +26,7 @@ class TaskError:
     high: float
     score_factor: float = 1.0  # calibrates the probabilities
     learnable: bool = True
+    by_model: bool = True  # or else by the held-out labels
 
 
 def task_errors(solution: Solution) -> list[TaskError]:
@@ -44,7 +45,7 @@ def _task_error(solution: Solution, task: int) -> TaskError:
     if not by_model:
         factor = calibrate(rows, posterior, task).factor
         error = _by_held_out(rows.signs, factor * scores, balance, error.expected)
-        error = replace(error, score_factor=factor)
+        error = replace(error, score_factor=factor, by_model=False)
 
     guessing = (1 - abs(balance)) / 2
     vouched_for = by_model and rows.sigma_given
@@ -72,12 +73,17 @@ def _by_model(rows: TaskRows, posterior: Posterior, task: int) -> TaskError:
     variance = max(posterior.covariance[task, task], 0) / rows.dimension * _amplification(posterior, task)
     if not rows.sigma_given:  # the snr was measured on these rows
         variance += 1 / (1 + posterior.looks.precision[task] * rows.dimension)
-    separation = length + np.sqrt(variance) * _NORMAL_QUANTILES
+    errors = error_at(length + np.sqrt(variance) * NORMAL_QUANTILES, length, balance, rows)
+    return _covering(errors.mean(), *np.quantile(errors, _TAILS))
+
+
+def error_at(separations: Floats, length: float, balance: float, rows: TaskRows) -> Floats:
+    """Of the rule whose W has this length, at each true separation."""
     shift = np.arctanh(balance) / length
     blur = np.sqrt(1 + rows.centred / len(rows))  # the centre has noise of its own
-    errors = (1 + balance) / 2 * ndtr((-separation - shift) / blur)
-    errors += (1 - balance) / 2 * ndtr((-separation + shift) / blur)
-    return _covering(errors.mean(), *np.quantile(errors, _TAILS))
+    errors: Floats = (1 + balance) / 2 * ndtr((-separations - shift) / blur)
+    errors += (1 - balance) / 2 * ndtr((-separations + shift) / blur)
+    return errors
 
 
 def _amplification(posterior: Posterior, task: int) -> float:

@@ -5,11 +5,12 @@ import numpy as np
 from mtbayes.arrays import Floats
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import ErrorEstimate, Fit
+from mtbayes.classify.paper.alone import errors_alone
 from mtbayes.classify.paper.description import describe_solution
 from mtbayes.classify.paper.error import task_errors
-from mtbayes.classify.paper.given_sigma import check_given_sigma
+from mtbayes.classify.paper.given_sigma import check_given_sigma, without_inexact_sigma
 from mtbayes.classify.paper.message_passing import held_out_scores
-from mtbayes.classify.paper.rows import TaskRows, split_by_task
+from mtbayes.classify.paper.rows import split_by_task
 from mtbayes.classify.paper.solution import Solution, solve
 from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
@@ -29,7 +30,7 @@ def fit_paper(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, se
         )
     tasks = split_by_task(training, known)
     check_given_sigma(tasks)
-    solution = solve(tasks, known.correlation, seed)
+    solution = solve(without_inexact_sigma(tasks), known.correlation, seed)
 
     errors = task_errors(solution)
     error = ErrorEstimate(*np.array([(task.expected, task.low, task.high) for task in errors]).T)
@@ -38,7 +39,7 @@ def fit_paper(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, se
     return Fit(
         classifier=_classifier(solution, factors),
         error=error,
-        error_alone=error.expected if len(tasks) == 1 else np.array([_alone(rows, seed) for rows in tasks]),
+        error_alone=error.expected if len(tasks) == 1 else errors_alone(solution, errors, seed),
         correlation=solution.estimated_correlation if known.correlation is None else known.correlation,
         paper_model=model,
         learnable=np.array([task.learnable for task in errors]),
@@ -46,10 +47,6 @@ def fit_paper(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, se
         iteration=solution.iteration,
         inferred_probabilities=None if solution.iteration is None else _inferred(solution, factors),
     )
-
-
-def _alone(rows: TaskRows, seed: int) -> float:
-    return task_errors(solve([rows], None, seed))[0].expected
 
 
 def _classifier(solution: Solution, factors: Floats) -> Classifier:

@@ -3,6 +3,8 @@
 "Plainly" is by a wide margin and by more than chance allows, so that a few rows made up by hand still fit.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mtbayes.arrays import Floats
@@ -10,6 +12,7 @@ from mtbayes.classify.paper.rows import TaskRows
 from mtbayes.errors import UnsuitableData
 
 _STANDARD_ERRORS = 6.0
+_EXACT_FACTOR = 1.01
 _SPREAD_FACTOR = 1.25
 _LENGTH_FACTOR = 1.5
 _CENTRE_DISTANCE = 0.5
@@ -24,6 +27,16 @@ def check_given_sigma(tasks: list[TaskRows]) -> None:
                 "A sigma implies class means of length 1 with their midpoint at 0. "
                 "Leave sigma out to have the centre, scale and noise estimated."
             )
+
+
+def without_inexact_sigma(tasks: list[TaskRows]) -> list[TaskRows]:
+    """A sigma that is slightly but measurably off would promise the wrong error: estimate it instead."""
+    return [
+        replace(rows, sigma_given=False)
+        if rows.sigma_given and _is_off(*_measured_noise(rows), _EXACT_FACTOR)
+        else rows
+        for rows in tasks
+    ]
 
 
 def _is_off(ratio: float, n_cells: int, factor: float) -> bool:
@@ -75,15 +88,18 @@ def _length_range(noisy: Floats, variance: float, unit: float) -> tuple[float, f
 
 
 def _wrong_noise(rows: TaskRows) -> str | None:
-    """The spread of the labelled rows around ± their mean; of all rows where the noise is most of it."""
-    if rows.dimension * rows.unit**2 > 10:
-        n_cells = rows.features.size
-        variance = max(rows.energy.mean() - rows.unit**-2, 0) / rows.dimension
-    else:
-        n_cells = (rows.n_labeled - 1) * rows.dimension
-        explained = rows.labeled_sum @ rows.labeled_sum / max(rows.n_labeled, 1)
-        variance = max(rows.energy[: rows.n_labeled].sum() - explained, 0) / max(n_cells, 1)
-    # Single precision cannot resolve a noise that is a tiny part of the rows.
-    if rows.unit > 1e-2 and _is_off(variance, n_cells, _SPREAD_FACTOR):
+    variance, n_cells = _measured_noise(rows)
+    if _is_off(variance, n_cells, _SPREAD_FACTOR):
         return f"their noise has a standard deviation of {np.sqrt(variance) * rows.unit:.3g}"
     return None
+
+
+def _measured_noise(rows: TaskRows) -> tuple[float, int]:
+    """Its variance over sigma², and the number of cells that it was measured on."""
+    if rows.unit < 1e-2:  # single precision cannot resolve a noise that is a tiny part of the rows
+        return 1.0, 0
+    if rows.dimension * rows.unit**2 > 10:  # noise is most of every row, labelled or not
+        return max(rows.energy.mean() - rows.unit**-2, 0) / rows.dimension, rows.features.size
+    n_cells = (rows.n_labeled - 1) * rows.dimension
+    explained = rows.labeled_sum @ rows.labeled_sum / max(rows.n_labeled, 1)
+    return max(rows.energy[: rows.n_labeled].sum() - explained, 0) / max(n_cells, 1), n_cells

@@ -11,6 +11,7 @@ from mtbayes.progress import checkpoint
 from mtbayes.theory.problem import MAX_SNR
 
 _BLOCK_CELLS = 1 << 16
+_PROBED_ROWS = 16
 # Beyond this, weights or the products that predict with them would overflow.
 _WIDEST_SCALE = 1e100
 
@@ -77,36 +78,45 @@ def split_by_task(training: TrainingSet, known: KnownParameters) -> list[TaskRow
 
 
 def _task_rows(training: TrainingSet, positions: Ints, sigma: float, dtype: np.dtype) -> TaskRows:
-    dimension = training.features.shape[1]
     sigma_given = not np.isnan(sigma)
-    step = max(1, _BLOCK_CELLS // dimension)
-    blocks = [slice(start, start + step) for start in range(0, len(positions), step)]
-
+    labels = training.labels[positions]
+    signs = 2.0 * labels[labels != UNLABELED] - 1
     # Subtracting one row first keeps the digits of data that sit far from 0, and equal rows exactly equal.
-    origin = np.zeros(dimension) if sigma_given else training.features[positions[0]].astype(float)
-    total, squares = np.zeros(dimension), 0.0
-    with np.errstate(over="ignore", invalid="ignore"):
-        for block in blocks:
-            checkpoint()
-            moved = training.features[positions[block]] - origin
-            total += moved.sum(axis=0)
-            squares += float(np.vdot(moved, moved))
-        mean = total / len(positions)
-        mean_square = squares / len(positions) / dimension
-        spread = float(np.sqrt(max(mean_square - mean @ mean / dimension, 0)))
-    centre, unit = (origin, sigma) if sigma_given else (origin + mean, spread or 1.0)
-    if not (mean_square < _WIDEST_SCALE**2 and 1 / _WIDEST_SCALE < unit < _WIDEST_SCALE):
-        raise UnsuitableData("The features vary on a scale beyond 1e-100 to 1e100. Rescale them.")
-
-    features = np.empty((len(positions), dimension), dtype)
-    with np.errstate(over="ignore", invalid="ignore"):  # rows far from a given sigma are refused next
-        for block in blocks:
-            moved = training.features[positions[block]] - centre
-            np.multiply(moved, 1 / unit, out=features[block], casting="same_kind")
-        labels = training.labels[positions]
-        signs = 2.0 * labels[labels != UNLABELED] - 1
+    origin = training.features[positions[0]] * (not sigma_given)
+    with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused, here or for its sigma
+        features, unit = _gather(training.features, positions, origin, sigma, dtype)
+        centre = origin.astype(float)
+        if not sigma_given:
+            mean = project(features.T, np.full(len(features), 1 / len(features)))
+            features -= mean.astype(dtype)
+            centre += unit * mean
+            spread = np.sqrt(np.vecdot(features, features).mean(dtype=float) / len(mean)) or 1.0
+            features *= dtype.type(1 / spread)
+            unit *= float(spread)
         summaries = _summaries(features, signs)
+    if not 1 / _WIDEST_SCALE < unit < _WIDEST_SCALE:
+        raise UnsuitableData("The features vary on a scale that is too large or too small. Rescale them.")
     return TaskRows(features, signs, positions, *summaries, centre, unit, not sigma_given, sigma_given)
+
+
+def _gather(
+    source: Floats, positions: Ints, origin: Floats, unit: float, dtype: np.dtype
+) -> tuple[Floats, float]:
+    """(source[positions] - origin) / unit, in one pass and with no temporary the size of the data.
+
+    A unit of NaN is replaced by a rough one, enough to bring the cells within single precision.
+    """
+    if np.isnan(unit):
+        some = positions[:: 1 + len(positions) // _PROBED_ROWS]
+        unit = float(abs(source[some] - origin).max()) or 1.0
+    features = np.empty((len(positions), len(origin)), dtype)
+    step = max(1, _BLOCK_CELLS // len(origin))
+    for start in range(0, len(positions), step):
+        checkpoint()
+        block = source[positions[start : start + step]]
+        block -= origin
+        np.divide(block, unit, out=features[start : start + step], casting="same_kind")
+    return features, unit
 
 
 def uncentred(rows: TaskRows) -> TaskRows:

@@ -12,7 +12,7 @@ _BALANCES = np.tanh(_HALF_LOG_ODDS)
 _UNIFORM = (1 - _BALANCES**2) / (1 - _BALANCES**2).sum()
 _LOG_PRIOR = np.log((1 - _EVEN_PRIOR) * _UNIFORM + _EVEN_PRIOR * (np.arange(61) == 30))
 _LOG_SHARES = np.log([(1 + _BALANCES) / 2, (1 - _BALANCES) / 2])
-_MAX_GROUPS = 128
+_MAX_GROUPS = 96
 
 
 def estimate_balance(signs: Floats, unlabeled_log_likelihood: Floats | float = 0.0) -> float:
@@ -38,8 +38,8 @@ def mixture_log_likelihood(scores: Floats, separation: float, removed_balance: f
     else:
         separations = separation * np.sqrt((1 - removed_balance**2) / (1 - _BALANCES**2))
         plus, minus = separations * (1 - _BALANCES), separations * (-1 - _BALANCES)
-    log_density = np.logaddexp(
-        _LOG_SHARES[0] - (points - plus) ** 2 / 2, _LOG_SHARES[1] - (points - minus) ** 2 / 2
-    )
-    total: Floats = sizes @ log_density
+    as_plus, as_minus = _LOG_SHARES[0] - (points - plus) ** 2 / 2, _LOG_SHARES[1] - (points - minus) ** 2 / 2
+    # This is np.logaddexp, which is several times slower, and would take a fifth of the whole fit.
+    smaller = np.exp(-np.minimum(abs(as_plus - as_minus), 40).astype(np.float32))
+    total: Floats = sizes @ (np.maximum(as_plus, as_minus) + np.log(1 + smaller))
     return total
