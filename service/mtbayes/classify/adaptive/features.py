@@ -1,0 +1,123 @@
+"""The coordinates that the fit works in: the same whatever the units of the caller's columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mtbayes.arrays import Floats, Ints
+from mtbayes.classify.classifier import TINY, Classifier
+from mtbayes.classify.training import TrainingSet
+from mtbayes.progress import checkpoint
+
+_BLOCK_CELLS = 1 << 17  # rows are converted a block at a time, so that no temporary is the size of the data
+_MIN_COUNT_COLUMNS = 50  # with fewer, the length of a row is information and not a nuisance
+_MIN_ZERO_SHARE = 0.2
+_KURTOSIS_POWER = 0.2
+_ROUNDING = 1e-13
+_LABELS_TO_RULE_OUT_SIGNAL = 50
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """z = (x - origin) * gain; or, for counts, sqrt(x) * gain brought to unit length."""
+
+    counts: bool
+    origin: Floats  # (D,), zero for counts
+    gain: Floats  # (D,), zero for a constant column
+
+    def apply(self, features: Floats, rows: Ints) -> Floats:
+        """(len(rows), D) in float32, which is enough once offsets and units are gone."""
+        mapped = np.empty((len(rows), features.shape[1]), np.float32)
+        for where, block in _blocks(features, rows, self.counts):
+            if not self.counts:
+                block -= self.origin
+            block *= self.gain
+            if self.counts:
+                block /= np.sqrt(np.vecdot(block, block) + TINY)[:, None]
+            mapped[where] = block
+        return mapped
+
+    def classifier(self, weights: Floats, intercepts: Floats) -> Classifier:
+        """From (T, K, D) weights and (T, K) intercepts that act on z."""
+        weights = weights * self.gain
+        if self.counts:
+            return Classifier(weights, intercepts, self.gain**2)
+        return Classifier(weights, intercepts - weights @ self.origin)
+
+
+@dataclass(frozen=True)
+class _Moments:
+    """Of the columns of one task. Arrays are (D,), and those of powers are in units of `reach`."""
+
+    n_rows: int
+    mean: Floats
+    squares: Floats  # summed, around the mean
+    fourth_powers: Floats
+    shows_no_signal: bool
+
+
+def learn_feature_map(training: TrainingSet, task_rows: list[Ints]) -> FeatureMap:
+    """Scale each column by its spread within the tasks, and further down if a few rows make that spread.
+
+    Plain standardisation blows up rare words and border pixels; no scaling depends on the units.
+    """
+    features = training.features
+    counts = 2 * sum(_look_like_counts(features, rows) for rows in task_rows) >= len(task_rows)
+    low, high = features.min(axis=0).astype(float), features.max(axis=0).astype(float)
+    size = np.maximum(np.abs(low), np.abs(high))
+    varies = high / 2 - low / 2 > _ROUNDING * size
+    reach = np.where(varies, np.sqrt(size) if counts else high / 2 - low / 2, 1.0)
+    first = np.zeros(len(reach)) if counts else features[0].astype(float)
+    rough = FeatureMap(counts, first, varies / reach)
+
+    moments = [_moments(training, rows, rough) for rows in task_rows]
+    # A task of pure noise, perhaps in other units, has no say in the scales.
+    moments = [task for task in moments if not task.shows_no_signal] or moments
+    n_rows = sum(task.n_rows for task in moments)
+    variance = np.sum([task.squares for task in moments], axis=0) / n_rows
+    fourth = np.sum([task.fourth_powers for task in moments], axis=0) / n_rows
+    varies &= variance > 1e-30
+    variance[~varies] = fourth[~varies] = 1.0
+    gain = varies / (reach * np.sqrt(variance) * (fourth / variance**2) ** _KURTOSIS_POWER)
+    return replace(rough, origin=first if counts else first + reach * moments[0].mean, gain=gain)
+
+
+def _look_like_counts(features: Floats, rows: Ints) -> bool:
+    """Many columns, no negative cell and many zeros: words, histograms, pixels, rectified activations."""
+    if features.shape[1] < _MIN_COUNT_COLUMNS:
+        return False
+    sample = features[rows[:: 1 + len(rows) * features.shape[1] // _BLOCK_CELLS]]
+    return bool(sample.min() >= 0 and np.mean(sample == 0) >= _MIN_ZERO_SHARE)
+
+
+def _moments(training: TrainingSet, rows: Ints, rough: FeatureMap) -> _Moments:
+    n_rows, labels = len(rows), training.labels[rows]
+    values = np.empty((n_rows, len(rough.gain)), np.float32)
+    for where, block in _blocks(training.features, rows, rough.counts):
+        block -= rough.origin
+        np.multiply(block, rough.gain, out=values[where])
+    mean = values.mean(axis=0, dtype=float)
+    values -= mean.astype(np.float32)
+    members = np.equal.outer(np.unique(labels[labels >= 0]), labels).astype(np.float32)
+    between = np.sum((members @ values) ** 2 / members.sum(axis=1)[:, None], axis=0)
+    np.square(values, out=values)
+    squares = values.sum(axis=0, dtype=float)
+    fourth_powers = np.square(values, out=values).sum(axis=0, dtype=float)
+
+    # Without signal, this is a chi-square with one degree of freedom for each column and class but one.
+    varies = squares > 0
+    statistic = n_rows * np.sum(between[varies] / squares[varies])
+    freedom = varies.sum() * max(len(members) - 1, 0)
+    no_signal = members.sum() >= _LABELS_TO_RULE_OUT_SIGNAL and statistic < freedom + 3 * np.sqrt(2 * freedom)
+    return _Moments(n_rows, mean, squares, fourth_powers, bool(no_signal))
+
+
+def _blocks(features: Floats, rows: Ints, rooted: bool) -> Iterator[tuple[slice, Floats]]:
+    """Copies of the rows in float64, a few at a time, with their place among `rows`."""
+    step = max(1, _BLOCK_CELLS // features.shape[1])
+    for start in range(0, len(rows), step):
+        checkpoint()
+        where = slice(start, start + step)
+        block = features[rows[where]].astype(float, copy=False)
+        yield where, np.copysign(np.sqrt(np.abs(block)), block) if rooted else block

@@ -1,0 +1,119 @@
+"""Every task's classifier and error, whatever mix of labelled and unlabelled rows it has."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtbayes.arrays import Floats, Ints
+from mtbayes.classify.adaptive.calibration import TaskModel
+from mtbayes.classify.adaptive.class_means import estimate_correlation
+from mtbayes.classify.adaptive.error import (
+    TaskError,
+    error_rate,
+    partly_borrowed,
+    shows_signal,
+    with_interval,
+)
+from mtbayes.classify.adaptive.features import FeatureMap
+from mtbayes.classify.adaptive.ridge import RidgePath, ridge_path
+from mtbayes.classify.adaptive.self_training import adapt, self_train
+from mtbayes.classify.adaptive.supervised import SupervisedFit, fit_supervised
+from mtbayes.classify.training import UNLABELED, TrainingSet
+from mtbayes.progress import checkpoint
+
+_LABELS_TO_DENY_SIGNAL = 50  # with fewer, a task that has a learnable neighbour gets the benefit of the doubt
+_CENTRE_PRIOR_ROWS = 10
+
+
+@dataclass(frozen=True)
+class TaskFit:
+    model: TaskModel
+    error: TaskError
+    error_alone: float
+    learnable: bool
+    self_trained: bool
+    shares: Floats  # (K,)
+    centre: Floats  # (D,)
+
+
+def fit_tasks(
+    training: TrainingSet, task_rows: list[Ints], feature_map: FeatureMap, given: Floats | None
+) -> tuple[list[TaskFit], Floats]:
+    """The fits, and the (T, T) correlation, as given or estimated."""
+    features, labels, n_classes = training.features, training.labels, training.n_classes
+    known = [rows[labels[rows] != UNLABELED] for rows in task_rows]
+    taught = [task for task, rows in enumerate(known) if len(rows)]
+
+    def unlabeled_rows(task: int) -> Floats:
+        return feature_map.apply(features, task_rows[task][labels[task_rows[task]] == UNLABELED])
+
+    paths: dict[int, RidgePath] = {}
+    for task in taught:
+        paths[task] = ridge_path(feature_map.apply(features, known[task]), labels[known[task]], n_classes)
+        checkpoint(0.1 + 0.4 * len(paths) / len(task_rows))
+
+    fits: dict[int, TaskFit] = {}
+    for place, fit in fit_supervised(
+        list(paths.values()), None if given is None else given[taught][:, taught]
+    ):
+        task = taught[place]
+        backed = fit.guidance.advice is not None and any(other.learnable for other in fits.values())
+        fits[task] = _with_labels(fit, len(known[task]), unlabeled_rows(task), backed)
+        checkpoint(0.5 + 0.4 * len(fits) / len(task_rows))
+
+    neighbours = [fits[task] for task in taught]
+    for task in sorted(set(range(len(task_rows))) - set(taught)):
+        rows = unlabeled_rows(task)
+        fits[task] = _without_labels(rows, neighbours, None if given is None else given[task, taught])
+        if given is None:
+            paths[task] = ridge_path(rows, fits[task].model.logits(rows).argmax(axis=1), n_classes)
+
+    order = range(len(task_rows))
+    return [fits[t] for t in order], estimate_correlation(
+        [paths[t] for t in order]
+    ) if given is None else given
+
+
+def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, backed: bool) -> TaskFit:
+    shares = fit.guidance.shares
+    guessing, n_checked = 1 - shares.max(), min(n_labels, len(fit.held_out.labels))
+    learnable = shows_signal(fit.held_out) or (backed and n_labels < _LABELS_TO_DENY_SIGNAL)
+    improved = self_train(fit, unlabeled)
+    factor = 1.0 if improved is None else improved.error_factor
+    error = with_interval(min(factor * error_rate(fit.held_out), guessing), n_checked, guessing)
+    return TaskFit(
+        model=fit.model if improved is None else improved.model,
+        error=partly_borrowed(error, 1 - n_labels / fit.path.n_rows, guessing),
+        error_alone=with_interval(min(factor * fit.error_alone, guessing), n_checked, guessing).expected,
+        learnable=learnable,
+        self_trained=improved is not None,
+        shares=shares,
+        centre=fit.path.cloud.centre,
+    )
+
+
+def _without_labels(rows: Floats, neighbours: list[TaskFit], correlation: Floats | None) -> TaskFit:
+    """The neighbours' mean classifier, moved to the task's own centre. Unless a correlation says
+    otherwise, the classes are taken to mean the same here as there, and to be as common.
+    """
+    shares = np.mean([fit.shares for fit in neighbours], axis=0)
+    guessing, centre = 1 - shares.max(), rows.mean(axis=0, dtype=float)
+    relevance = np.array([fit.learnable / (fit.error.high - fit.error.low + 0.05) for fit in neighbours])
+    relevance *= 1 if correlation is None else correlation
+    if not relevance.any():
+        blind = TaskModel(np.zeros((rows.shape[1], len(shares))), np.log(shares))
+        unknown = TaskError(guessing, guessing, guessing)
+        return TaskFit(blind, unknown, guessing, False, False, shares, centre)
+
+    relevance /= np.abs(relevance).sum()
+    trust = len(rows) / (len(rows) + _CENTRE_PRIOR_ROWS)
+    weights, at_centre = np.zeros((rows.shape[1], len(shares))), np.log(shares)
+    for share, fit in zip(relevance, neighbours, strict=True):
+        counterpart = trust * fit.centre + (1 - trust) * centre
+        weights += share * fit.model.weights
+        at_centre += share * (counterpart @ fit.model.weights + fit.model.intercepts - np.log(fit.shares))
+    start = TaskModel(weights, at_centre - centre @ weights)
+    model = adapt(start, rows, shares)
+    theirs = TaskError(*np.abs(relevance) @ np.array([fit.error for fit in neighbours]))
+    error = partly_borrowed(theirs, 1.0, guessing)
+    return TaskFit(model, error, guessing, True, model is not start, shares, centre)
