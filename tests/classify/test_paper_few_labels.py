@@ -81,6 +81,13 @@ def test_uneven_classes_cost_little_to_estimate(setting, shifted):
     assert np.mean(gaps) < 0.006
 
 
+@pytest.mark.parametrize("seed", [11, 46, 212])
+def test_a_chance_skew_is_not_taken_for_uneven_classes(seed):
+    """In these draws the weak first task's scores are skewed by luck."""
+    sample = Setting((1, 1.5, 2), (0, 10, 25), (500,) * 3, 0.6).draw(seed)
+    assert exact_error(fit_paper(sample.training).classifier, sample.mixture)[0] < 0.32
+
+
 def test_the_error_alone_is_that_of_a_fit_alone():
     even = Setting((0.8, 2, 3), (0, 20, 0), (400, 500, 500), 0.7)
     alone = fit_paper(even.draw(0).training, even.known).error_alone

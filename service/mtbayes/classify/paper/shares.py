@@ -8,11 +8,13 @@ from mtbayes.arrays import Floats
 # So the prior puts most of its weight on even classes, and spreads the rest over every log-odds.
 _EVEN_PRIOR = 0.8
 _HALF_LOG_ODDS = np.linspace(-3, 3, 61)
+_EVEN = len(_HALF_LOG_ODDS) // 2
 _BALANCES = np.tanh(_HALF_LOG_ODDS)
 _UNIFORM = (1 - _BALANCES**2) / (1 - _BALANCES**2).sum()
-_LOG_PRIOR = np.log((1 - _EVEN_PRIOR) * _UNIFORM + _EVEN_PRIOR * (np.arange(61) == 30))
+_LOG_PRIOR = np.log((1 - _EVEN_PRIOR) * _UNIFORM + _EVEN_PRIOR * (np.arange(len(_BALANCES)) == _EVEN))
 _LOG_SHARES = np.log([(1 + _BALANCES) / 2, (1 - _BALANCES) / 2])
 _MAX_GROUPS = 96
+_DISCOUNT, _FIRM_OVERLAP = 4.0, 0.6
 
 
 def estimate_balance(signs: Floats, unlabeled_log_likelihood: Floats | float = 0.0) -> float:
@@ -42,4 +44,8 @@ def mixture_log_likelihood(scores: Floats, separation: float, removed_balance: f
     # This is np.logaddexp, which is several times slower, and would take a fifth of the whole fit.
     smaller = np.exp(-np.minimum(abs(as_plus - as_minus), 40).astype(np.float32))
     total: Floats = sizes @ (np.maximum(as_plus, as_minus) + np.log(1 + smaller))
-    return total
+    # While the signal is weak, W bends towards whatever skew is believed, so a chance skew would feed on
+    # itself. The first few nats of evidence against even classes are then not counted.
+    total -= total[_EVEN]
+    discounted: Floats = total - np.clip(total, 0, _DISCOUNT * max(1 - separation**2 / _FIRM_OVERLAP, 0))
+    return discounted
