@@ -10,7 +10,7 @@ from mtbayes.classify.adaptive.ridge import RidgePath
 from mtbayes.classify.classifier import softmax
 
 _METRIC_PRIOR_ROWS = 2  # for each class
-_FACTOR_FIRMNESS, _NUDGE_FIRMNESS = 4.0, 2.0  # prior precisions around the discriminant's own values
+_FACTOR_FIRMNESS, _NUDGE_FIRMNESS = 4.0, 1.0  # prior precisions around the discriminant's own values
 _MAX_NEWTON_STEPS, _SETTLED = 40, 0.05
 
 
@@ -64,7 +64,8 @@ def discriminant_metric(targets: Floats, scores: Floats, shares: Floats) -> Floa
     prior = unexplained * (np.diag(shares) - np.outer(shares, shares))
     covariance = (residuals.T @ residuals + prior_rows * prior) / (n_rows + prior_rows)
     # Residuals sum to zero over the classes, so that one direction is left out of the inverse.
-    return np.linalg.inv(covariance + 1 / n_classes) - 1 / n_classes
+    metric: Floats = np.linalg.inv(covariance + 1 / n_classes) - 1 / n_classes
+    return metric
 
 
 def _logistic_fit(evidence: Floats, log_shares: Floats, labels: Ints) -> tuple[float, Floats]:

@@ -5,13 +5,13 @@ import numpy as np
 from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.adaptive.averaging import Regression
 from mtbayes.classify.adaptive.ridge import RidgePath, spread_out
-from mtbayes.theory.correlation import to_correlation
+from mtbayes.theory.correlation import nearest_psd, to_correlation
 
 _MIN_BORROWED = 5
 
 
 def estimate_correlation(paths: list[RidgePath]) -> Floats:
-    """(T, T) cosines between the tasks' differences of class means, their own noise taken out of the lengths."""
+    """(T, T) cosines between the tasks' differences of class means, with the noise taken out of each."""
     contrasts, noise, doubt = [], [], []
     for path in paths:
         present = path.counts > 0
@@ -30,8 +30,7 @@ def estimate_correlation(paths: list[RidgePath]) -> Floats:
     lengths = np.sqrt(np.maximum(np.diag(products) - noise, np.maximum(doubt, 1e-12)))
     cosines = np.clip(products / np.outer(lengths, lengths), -1, 1)
     np.fill_diagonal(cosines, 1)
-    values, vectors = np.linalg.eigh(cosines)
-    return to_correlation((vectors * np.maximum(values, 0)) @ vectors.T)
+    return to_correlation(nearest_psd(cosines))
 
 
 def midpoint(path: RidgePath) -> tuple[Floats, float]:
@@ -56,7 +55,7 @@ def midpoint_error(path: RidgePath, regression: Regression, others: Floats, othe
 
 
 def with_borrowed_classes(
-    path: RidgePath, donors: list[RidgePath], quality: Floats, shares: Floats
+    path: RidgePath, donors: list[RidgePath], quality: Floats
 ) -> tuple[Floats, Ints] | None:
     """The task's rows and labels, followed by rows of each class that it lacks, from the best of the donors.
 
@@ -72,7 +71,8 @@ def with_borrowed_classes(
     for label in wanted:
         donor = donors[offers[:, label].argmax()]
         members = np.flatnonzero(donor.labels == label)
-        members = members[spread_out(len(members), max(_MIN_BORROWED, round(shares[label] * path.n_rows)))]
+        as_common = path.n_rows * len(members) / max(donor.counts[path.counts > 0].sum(), len(members))
+        members = members[spread_out(len(members), max(_MIN_BORROWED, round(as_common)))]
         rows.append(donor.cloud.rows[members] + (donor.cloud.centre + _shift(donor, path)).astype(np.float32))
         labels.append(donor.labels[members])
     return np.vstack(rows), np.concatenate(labels)

@@ -8,7 +8,8 @@ from mtbayes.classify.adaptive.calibration import HeldOut
 from mtbayes.classify.classifier import softmax
 
 _Z_90 = 1.645
-_COUNT_WEIGHT = 0.5
+_COUNT_WEIGHT = 0.4
+_PEER_LABELS = 6.0
 _EFFICIENCY = 1.3  # a label's worth to the blend, over its worth to a plain count of mistakes
 _TRANSFER_LOSS = (
     0.25  # the share of its lead over guessing that a classifier is taken to lose in another task
@@ -38,6 +39,13 @@ def with_interval(rate: float, n_labels: int, guessing: float) -> TaskError:
     middle = (rate + pull / 2) / (1 + pull)
     half_width = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
     return TaskError(rate, max(middle - half_width, 0.0), min(middle + half_width, 1.0))
+
+
+def toward_peers(rate: float, n_labels: int, peers_rate: float) -> float:
+    """Related tasks tend to be about as hard. That is worth a few labels, unless this one's contradict it."""
+    surprise = n_labels * (rate - peers_rate) ** 2 / max(peers_rate * (1 - peers_rate), 0.01)
+    worth = _PEER_LABELS / (1 + (surprise / 6) ** 2)
+    return (n_labels * rate + worth * peers_rate) / (n_labels + worth)
 
 
 def partly_borrowed(error: TaskError, borrowed_share: float, guessing: float) -> TaskError:

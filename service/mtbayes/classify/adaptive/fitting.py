@@ -31,7 +31,7 @@ _RESCALED = "The columns differ in scale, or are counts, while the paper's noise
 
 def fit_adaptive(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, seed: int = 0) -> Fit:
     """A classifier for rows of any distribution and any number of classes, with nothing to tune."""
-    task_rows = [np.flatnonzero(training.tasks == task) for task in range(training.n_tasks)]
+    task_rows: list[Ints] = [np.flatnonzero(training.tasks == task) for task in range(training.n_tasks)]
     feature_map = learn_feature_map(training, task_rows)
     unlabeled = training.labels == UNLABELED
     if np.count_nonzero(np.bincount(training.labels[~unlabeled])) < 2:

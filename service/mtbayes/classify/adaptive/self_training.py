@@ -8,7 +8,7 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.adaptive.calibration import HeldOut, TaskModel, discriminant_metric
 from mtbayes.classify.adaptive.error import error_rate
 from mtbayes.classify.adaptive.ridge import Cloud, cloud_of, ridge_path, spread_out
-from mtbayes.classify.adaptive.supervised import SHARE_PRIOR_LABELS, SupervisedFit, finish, regress
+from mtbayes.classify.adaptive.supervised import SupervisedFit, finish, regress
 from mtbayes.classify.classifier import softmax
 from mtbayes.classify.training import UNLABELED
 from mtbayes.progress import checkpoint
@@ -17,6 +17,7 @@ ROUNDS = 2  # more of them drift towards the strongest clusters, whether or not 
 _RIDGE = 0.8  # in units of a row's mean squared length
 _SHARPNESS = 3.0
 _ANCHOR = 0.4  # the starting model's share in the result
+_SHARE_PRIOR_LABELS = 60  # what the expected class shares are worth, beyond the task's own labels
 _FOLDS = 4
 _CLEAR_LOSS = 2.0  # in the total log loss of the held-out labels
 _MAX_ROWS, _MAX_RANK = 20_000, 2_000
@@ -112,7 +113,7 @@ def _balanced(logits: Floats, mean_logits: Floats, shares: Floats, n_labels: int
     fitted = softmax(logits + mean_logits)
     scatter = np.mean((logits - fitted @ np.linalg.lstsq(fitted, logits)[0]) ** 2)
     offset_precision = n_labels * (n_classes - 1) / (2 * n_classes**2 * scatter + 1e-9)
-    share_precision = 1 / (1 / (n_labels + SHARE_PRIOR_LABELS) + 1 / n_rows) / shares
+    share_precision = 1 / (1 / (n_labels + _SHARE_PRIOR_LABELS) + 1 / n_rows) / shares
     move = np.zeros(n_classes)
     for _ in range(5):  # Gauss-Newton
         fitted = softmax(logits + mean_logits + move)

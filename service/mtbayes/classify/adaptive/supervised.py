@@ -13,8 +13,8 @@ from mtbayes.classify.adaptive.candidates import Advice, candidates_alone, candi
 from mtbayes.classify.adaptive.class_means import midpoint, midpoint_error, with_borrowed_classes
 from mtbayes.classify.adaptive.error import error_rate
 from mtbayes.classify.adaptive.ridge import RidgePath, ridge_path
+from mtbayes.classify.adaptive.shares import class_shares, shrink_shares
 
-SHARE_PRIOR_LABELS = 60  # a task's class shares are shrunk towards all the tasks' by this many labels
 _HINT_LABELS = 50  # what the larger tasks say of the ridge counts as this many labels, at most
 _USEFUL = 0.03  # the share of its labels' variance that a task must explain to have a say in the ridge
 
@@ -41,7 +41,7 @@ class SupervisedFit:
 
 def fit_supervised(paths: list[RidgePath], correlation: Floats | None) -> Iterator[tuple[int, SupervisedFit]]:
     """Each task alone, then each again with the others' advice. Yields (task, fit), the largest first."""
-    shares = _class_shares(paths)
+    shares = class_shares(np.array([path.counts for path in paths]))
     alone = [average(path, candidates_alone(path)) for path in paths]
     experts = gather_experts(paths, alone, shares)
     quality = np.array([_explained_share(path, fit) for path, fit in zip(paths, alone, strict=True)])
@@ -55,13 +55,14 @@ def fit_supervised(paths: list[RidgePath], correlation: Floats | None) -> Iterat
         if correlation is not None:
             related &= correlation[task] != 0
         donors = related if correlation is None else related & (correlation[task] > 0)
-        borrowed = with_borrowed_classes(
-            path, [paths[t] for t in np.flatnonzero(donors)], quality[donors], shares[task]
-        )
+        borrowed = with_borrowed_classes(path, [paths[t] for t in np.flatnonzero(donors)], quality[donors])
         full_path = path if borrowed is None else ridge_path(*borrowed, len(path.counts))
+        full_shares = (
+            shares[task] if borrowed is None else shrink_shares(full_path.counts, shares.mean(axis=0))
+        )
         guidance = Guidance(
-            shares=shares[task] if borrowed is None else _shrunk_shares(full_path.counts, shares[task]),
-            advice=advise(experts, task, shares[task], correlation),
+            shares=full_shares,
+            advice=advise(experts, task, full_shares, correlation),
             ridge_hint=np.sum(hints, axis=0) / max(len(hints), 1),
             midpoints=midpoints[related & complete],
             midpoint_noise=midpoint_noise[related & complete],
@@ -87,18 +88,6 @@ def finish(path: RidgePath, regression: Regression, guidance: Guidance) -> tuple
         return model, held_out
     shift = midpoint_error(path, regression, guidance.midpoints, guidance.midpoint_noise)
     return TaskModel(model.weights, model.intercepts - shift @ model.weights), held_out
-
-
-def _class_shares(paths: list[RidgePath]) -> Floats:
-    """(T, K), never zero."""
-    counts = np.array([path.counts for path in paths])
-    overall = counts.sum(axis=0) + 1
-    return _shrunk_shares(counts, overall / overall.sum())
-
-
-def _shrunk_shares(counts: Floats, prior: Floats) -> Floats:
-    padded = counts + SHARE_PRIOR_LABELS * prior
-    return np.asarray(padded / padded.sum(axis=-1, keepdims=True))
 
 
 def _explained_share(path: RidgePath, regression: Regression) -> float:

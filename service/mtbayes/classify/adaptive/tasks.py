@@ -12,6 +12,7 @@ from mtbayes.classify.adaptive.error import (
     error_rate,
     partly_borrowed,
     shows_signal,
+    toward_peers,
     with_interval,
 )
 from mtbayes.classify.adaptive.features import FeatureMap
@@ -57,8 +58,8 @@ def fit_tasks(
         list(paths.values()), None if given is None else given[taught][:, taught]
     ):
         task = taught[place]
-        backed = fit.guidance.advice is not None and any(other.learnable for other in fits.values())
-        fits[task] = _with_labels(fit, len(known[task]), unlabeled_rows(task), backed)
+        peers = [other for other in fits.values() if other.learnable and fit.guidance.advice is not None]
+        fits[task] = _with_labels(fit, len(known[task]), unlabeled_rows(task), peers)
         checkpoint(0.5 + 0.4 * len(fits) / len(task_rows))
 
     neighbours = [fits[task] for task in taught]
@@ -74,13 +75,17 @@ def fit_tasks(
     ) if given is None else given
 
 
-def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, backed: bool) -> TaskFit:
+def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: list[TaskFit]) -> TaskFit:
     shares = fit.guidance.shares
     guessing, n_checked = 1 - shares.max(), min(n_labels, len(fit.held_out.labels))
-    learnable = shows_signal(fit.held_out) or (backed and n_labels < _LABELS_TO_DENY_SIGNAL)
+    learnable = shows_signal(fit.held_out) or (bool(peers) and n_labels < _LABELS_TO_DENY_SIGNAL)
     improved = self_train(fit, unlabeled)
     factor = 1.0 if improved is None else improved.error_factor
-    error = with_interval(min(factor * error_rate(fit.held_out), guessing), n_checked, guessing)
+    rate = error_rate(fit.held_out)
+    if peers:
+        theirs = np.median([peer.error.expected / (1 - peer.shares.max()) for peer in peers])
+        rate = toward_peers(rate, n_checked, guessing * float(theirs))
+    error = with_interval(min(factor * rate, guessing), n_checked, guessing)
     return TaskFit(
         model=fit.model if improved is None else improved.model,
         error=partly_borrowed(error, 1 - n_labels / fit.path.n_rows, guessing),
