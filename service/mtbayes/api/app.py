@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from mtbayes import __version__
 from mtbayes.api import file_routes, problems, stored_routes
+from mtbayes.api.explorer_routes import add_explorer
 from mtbayes.api.gate import Gate
 from mtbayes.api.health_routes import add_health_routes
 from mtbayes.api.job_routes import add_job_routes
@@ -65,6 +66,7 @@ def create_app(settings: Settings) -> FastAPI:
     add_job_routes(app, queue)
     app.include_router(file_routes.router)
     app.include_router(stored_routes.router)
+    add_explorer(app)
     app.routes[:] = app.routes[n_docs_routes:] + app.routes[:n_docs_routes]  # routes are tried in order
 
     app.add_middleware(Gate, engine=Engine(storage))

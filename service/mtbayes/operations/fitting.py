@@ -3,6 +3,7 @@
 import numpy as np
 
 from mtbayes.arrays import Arrays, Ints
+from mtbayes.classify.adaptive import fit_adaptive
 from mtbayes.classify.fit import Fit, PaperModel
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.simulation import FitFunction
@@ -18,7 +19,7 @@ from mtbayes.storage.workspace import Workspace
 from mtbayes.theory.problem import MAX_SNR
 
 TAG = "Classifiers"
-METHODS: dict[Method, FitFunction] = {"paper": fit_paper, "adaptive": fit_paper}
+METHODS: dict[Method, FitFunction] = {"paper": fit_paper, "adaptive": fit_adaptive}
 
 
 @operation("fit-supervised", TAG)

@@ -1,6 +1,6 @@
 """Applying a model to rows, and scoring it on labelled ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from mtbayes import limits
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify import evaluation
 from mtbayes.classify.training import UNLABELED
-from mtbayes.errors import InvalidInput, quoted
+from mtbayes.errors import InvalidInput
 from mtbayes.operations.datasets import labels_of, table_of
 from mtbayes.operations.fitting import TAG
 from mtbayes.operations.operation import CSV, Lane, operation
@@ -23,11 +23,10 @@ from mtbayes.schemas.prediction import (
     PredictRequest,
     TaskEvaluation,
 )
-from mtbayes.schemas.specification import default_task_name
+from mtbayes.schemas.specification import default_task_name, task_index
 from mtbayes.storage.models import MODELS, Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.read import read_table
-from mtbayes.tables.roles import NameIndex
 from mtbayes.tables.table import EMPTY, Coded, Label, ReadOptions, Table
 from mtbayes.tables.writing import write_csv
 
@@ -113,17 +112,6 @@ def inferred_labels(model_id: str, workspace: Workspace) -> InferredLabels:
         rows=model.arrays.get("unlabeled_rows", none).tolist(),
         tasks=[model.tasks[task] for task in model.arrays.get("unlabeled_tasks", none).tolist()],
     )
-
-
-def task_index(tasks: Sequence[str], name: str | None, field: str = "task") -> int:
-    """With one task, the name may be left out."""
-    if name is None and len(tasks) <= 1:
-        return 0
-    position = None if name is None else NameIndex(tasks).find(name)
-    if position is None:
-        problem = "needed" if name is None else "unknown task"
-        raise InvalidInput(f"{field}: {problem}. The tasks are {quoted(*tasks) or 'none: leave it out'}.")
-    return position
 
 
 def _classifier(model_id: str, workspace: Workspace) -> Model:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mtbayes.operations import fitting, prediction, risk, simulation
+from mtbayes.operations import fitting, planning, prediction, risk, simulation, sweep
 from mtbayes.operations.operation import Operation
 
 # Routes are tried in this order, so the two that are called most come first.
@@ -10,6 +10,9 @@ OPERATIONS: list[Operation[Any, Any]] = [
     risk.bayes_risk,
     prediction.predict,
     risk.bayes_risk_batch,
+    sweep.sweep,
+    sweep.phase_threshold,
+    planning.plan,
     simulation.sample,
     simulation.simulate,
     fitting.fit_supervised,

@@ -10,6 +10,7 @@ from mtbayes import limits
 from mtbayes.arrays import Bools, Floats
 from mtbayes.errors import InvalidInput, quoted
 from mtbayes.schemas.base import Name, Request, Whole, examples
+from mtbayes.tables.roles import NameIndex
 from mtbayes.theory.correlation import EIGENVALUE_TOLERANCE, undo_rounding, uniform_correlation
 from mtbayes.theory.problem import MAX_ALPHA, MAX_SNR, Problem
 
@@ -30,6 +31,17 @@ EXAMPLE = {
 
 def default_task_name(position: int) -> str:
     return f"task_{position + 1}"
+
+
+def task_index(tasks: Sequence[str], name: str | None, field: str = "task") -> int:
+    """With one task, the name may be left out."""
+    if name is None and len(tasks) <= 1:
+        return 0
+    position = None if name is None else NameIndex(tasks).find(name)
+    if position is None:
+        problem = "needed" if name is None else "unknown task"
+        raise InvalidInput(f"{field}: {problem}. The tasks are {quoted(*tasks) or 'none: leave it out'}.")
+    return position
 
 
 class NamedTask(Request):

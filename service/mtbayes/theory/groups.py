@@ -29,20 +29,15 @@ def informants(alpha: Floats, correlation: Floats) -> Bools:
     return reach
 
 
-def growth_matrix(alpha: Floats, signal: Floats) -> Floats:
-    """M_ts² alpha_s: how small overlaps grow per round with no label. It has the eigenvalues of R."""
-    return signal * signal * alpha
-
-
 def feasibility(alpha: Floats, eta: Floats, correlation: Floats, signal: Floats) -> Feasibility:
-    """A group learns if it has a label, or else if the top eigenvalue of its growth matrix exceeds 1."""
+    """A group learns if it has a label, or else if the top eigenvalue of its R exceeds 1."""
     reach = informants(alpha, correlation)
     labeled: Bools = np.logical_or.reduce(reach & (eta > 0), axis=1)
     if labeled.all() and alpha.all():
         return Feasibility(labeled, ~labeled)
     # Perron-Frobenius: (I - R) x = 1 has a positive solution just where the top eigenvalue is below 1.
     with np.errstate(all="ignore"):
-        growth = growth_matrix(alpha * ~labeled, signal)
+        growth = signal * signal * (alpha * ~labeled)  # M_ts² alpha_s, which has the eigenvalues of R
         decays = solve_shifted(growth, np.ones(alpha.shape), _THRESHOLD) > 0
     up_to_label_swap: Bools = np.logical_or.reduce(reach & ~labeled & ~decays, axis=1)
     return Feasibility(labeled | up_to_label_swap, up_to_label_swap)

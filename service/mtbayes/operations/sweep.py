@@ -1,0 +1,121 @@
+"""The Bayes risk as parameters move, and where learning becomes possible."""
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.errors import TooLarge
+from mtbayes.operations.operation import CSV, SVG, Lane, operation
+from mtbayes.operations.risk import TAG, specification_lane
+from mtbayes.schemas.specification import Specification, task_index
+from mtbayes.schemas.sweep import (
+    GroupThreshold,
+    SweepReply,
+    SweepRequest,
+    SweptAxis,
+    SweptTask,
+    ThresholdReply,
+)
+from mtbayes.storage.workspace import Workspace
+from mtbayes.tables.writing import write_csv
+from mtbayes.theory import threshold
+from mtbayes.theory.overlaps import solve_overlaps
+from mtbayes.theory.sweep import COUNTS, Axis, sweep_eigenvalue, sweep_risk
+
+_LIGHT_WORK = 20_000
+_BOUNDARY_STEPS = 200  # finer than the eye on a map
+
+
+def _work(request: SweepRequest) -> int:
+    return request.n_cells * len(request.specification.tasks) ** 3
+
+
+def _as_csv(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> bytes:
+    grids = np.meshgrid(*(axis.values for axis in reply.axes), indexing="ij")
+    axes = {axis.title: grid.ravel() for axis, grid in zip(reply.axes, grids, strict=True)}
+    return write_csv(axes | {f"risk_{task.name}": task.risk for task in reply.tasks})
+
+
+def _as_svg(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> bytes:
+    from mtbayes.pictures import sweep as pictures
+
+    if request.n_cells > limits.PICTURE_CELLS or len(reply.tasks) > limits.PICTURE_TASKS:
+        raise TooLarge(
+            f"A picture shows at most {limits.PICTURE_CELLS:,} cells and {limits.PICTURE_TASKS} tasks."
+        )
+    scales = [pictures.Scale(axis.title, axis.values, axis.scale == "log") for axis in reply.axes]
+    risks = {task.name: task.risk for task in reply.tasks}
+    if len(scales) == 1:
+        return pictures.curves(scales[0], risks)
+    fine = _swept_axes(request, _BOUNDARY_STEPS)
+    eigenvalues = sweep_eigenvalue(request.specification.to_problem(), _core_axes(request, fine))
+    boundary = pictures.Boundary(fine[0].values, fine[1].values, eigenvalues[_reported(request)])
+    return pictures.maps(scales[0], scales[1], risks, boundary)
+
+
+@operation(
+    "sweep",
+    TAG,
+    lane=lambda request, _: Lane.LIGHT if _work(request) <= _LIGHT_WORK else Lane.HEAVY,
+    formats={CSV: _as_csv, SVG: _as_svg},
+)
+def sweep(request: SweepRequest, workspace: Workspace) -> SweepReply:
+    """The Bayes risk over one or two parameters.
+
+    By `Accept`: JSON, CSV, or an SVG of curves, or of maps with the phase boundary.
+    """
+    names = request.specification.names
+    if request.n_cells * len(names) > limits.SWEEP_RISKS or _work(request) > limits.SWEEP_WORK:
+        most = min(limits.SWEEP_RISKS // len(names), limits.SWEEP_WORK // len(names) ** 3)
+        raise TooLarge(f"axes: {request.n_cells:,} cells; with this many tasks the limit is {most:,}.")
+    axes, reported = _swept_axes(request), _reported(request)
+    risks = sweep_risk(request.specification.to_problem(), _core_axes(request, axes))
+    return SweepReply(axes, [SweptTask(names[task], risks[task]) for task in reported])
+
+
+def _reported(request: SweepRequest) -> list[int]:
+    return _positions(request.tasks, request, "tasks")
+
+
+def _positions(chosen: list[str] | None, request: SweepRequest, field: str) -> list[int]:
+    names = request.specification.names
+    return sorted({task_index(names, name, field) for name in chosen or ()})
+
+
+def _swept_axes(request: SweepRequest, steps: int | None = None) -> list[SweptAxis]:
+    names, axes = request.specification.names, []
+    for position, axis in enumerate(request.axes):
+        chosen = [names[task] for task in _positions(axis.tasks, request, f"axes[{position}].tasks")]
+        title = axis.parameter if chosen == names else f"{axis.parameter} of {', '.join(chosen)}"
+        values = (np.geomspace if axis.scale == "log" else np.linspace)(
+            axis.start, axis.stop, steps or axis.steps
+        )
+        values = np.rint(values) if axis.parameter in COUNTS else values
+        axes.append(SweptAxis(axis.parameter, chosen, axis.title or title, axis.scale, values))
+    return axes
+
+
+def _core_axes(request: SweepRequest, axes: list[SweptAxis]) -> list[Axis]:
+    names, dimension = request.specification.names, request.specification.dimension or 1
+    return [
+        Axis(
+            axis.parameter,
+            np.array([name in axis.tasks for name in names]),
+            axis.values / dimension if axis.parameter in COUNTS else axis.values,
+        )
+        for axis in axes
+    ]
+
+
+@operation("phase-threshold", TAG, lane=specification_lane)
+def phase_threshold(request: Specification, workspace: Workspace) -> ThresholdReply:
+    """How much more signal, or how many more rows, each group of tasks needs to be learnt with no label."""
+    problem = request.to_problem(path="")
+    found, feasible = threshold.phase_threshold(problem), solve_overlaps(problem).feasible[0]
+    groups: dict[bytes | int, GroupThreshold] = {}
+    for task, name in enumerate(request.names):
+        informants, labeled = found.informants[0, task], bool(found.labeled[0, task])
+        eigenvalue = float(found.eigenvalue[0, task])
+        factor = 0.0 if labeled else 1 / eigenvalue if eigenvalue > 0 else None
+        group = GroupThreshold([], labeled, bool(feasible[task]), eigenvalue, factor and factor**0.5, factor)
+        groups.setdefault(informants.tobytes() if informants.any() else task, group).tasks.append(name)
+    return ThresholdReply(list(groups.values()))

@@ -1,0 +1,111 @@
+"""/plan and /learning-curve."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from mtbayes import limits
+from mtbayes.schemas.base import Id, Name, Reply, Request, examples
+from mtbayes.schemas.prediction import EXAMPLE_MODEL_ID
+from mtbayes.schemas.specification import EXAMPLE, Count, Specification
+from mtbayes.theory.planning import Action
+
+Price = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
+
+
+class TaskCosts(Request):
+    """What differs for one task."""
+
+    name: Name
+    label_existing: Price | None = None
+    add_labeled: Price | None = None
+    add_unlabeled: Price | None = None
+
+
+class Costs(Request):
+    """The price of one row, in any unit."""
+
+    label_existing: Price = 1.0
+    add_labeled: Price = 1.0
+    add_unlabeled: Price = 1.0
+    tasks: Annotated[list[TaskCosts], Field(max_length=limits.TASKS)] = Field(default_factory=list)
+
+
+class PlanRequest(Request):
+    model_config = examples(
+        {
+            "specification": EXAMPLE | {"dimension": 1000},
+            "task": "new",
+            "target_risk": 0.06,
+            "costs": {"label_existing": 4, "add_labeled": 5, "add_unlabeled": 1},
+        }
+    )
+
+    specification: Specification | None = None
+    model_id: Id | None = None
+    """In place of `specification`: plan from a fit's own held-out error."""
+    task: Name | None = None
+    """Whose error is to come down. Not needed with one task."""
+    target_risk: Annotated[float, Field(gt=0, lt=1)]
+    costs: Costs = Field(default_factory=Costs)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.specification is None) == (self.model_id is None):
+            raise ValueError("give exactly one of specification and model_id")
+        return self
+
+
+@dataclass
+class PlanOption(Reply):
+    action: Action
+    task: str
+    """The task whose data the action changes."""
+    reachable: bool
+    amount: float | None
+    """The least that reaches the target, in rows per dimension. Null if none does."""
+    n_rows: int | None
+    """The same in whole rows, where the dimension is known."""
+    cost: float | None
+    """The price times `n_rows`, or times `amount` where the dimension is not known."""
+    risk: float
+    """After the action; or, if the target is out of its reach, the best that it can reach."""
+    risk_interval: list[float] | None
+    """For a model: the two ends of the 90% interval of `risk`."""
+    up_to_label_swap: bool
+    """The risk holds only once something says which class is which."""
+
+
+@dataclass
+class PlanReply(Reply):
+    task: str
+    current_risk: float
+    options: list[PlanOption]
+    """Cheapest first; then those out of reach, best first."""
+
+
+class LearningCurveRequest(Request):
+    model_config = examples({"model_id": EXAMPLE_MODEL_ID, "task": "new", "label_counts": [4, 16, 64]})
+
+    model_id: Id
+    task: Name | None = None
+    """Not needed with one task."""
+    label_counts: Annotated[list[Count], Field(min_length=1, max_length=limits.BATCH, fail_fast=True)]
+    """Numbers of labelled rows for this task, those that it has included."""
+
+
+@dataclass
+class CurvePoint(Reply):
+    n_labels: int
+    expected_error: float
+    expected_error_interval: list[float]
+    """The two ends of its 90% interval."""
+
+
+@dataclass
+class LearningCurveReply(Reply):
+    task: str
+    n_labels: int
+    """What the task had in the fit."""
+    points: list[CurvePoint]

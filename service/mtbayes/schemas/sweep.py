@@ -1,0 +1,106 @@
+"""/sweep and /phase-threshold."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from mtbayes import limits
+from mtbayes.arrays import Floats
+from mtbayes.schemas.base import FloatVector, Name, Reply, Request, Whole, documented_as, examples
+from mtbayes.schemas.specification import EXAMPLE, Specification
+from mtbayes.theory.sweep import COUNTS, Parameter
+
+Scale = Literal["linear", "log"]
+TaskNames = Annotated[list[Name], Field(min_length=1, max_length=limits.TASKS)]
+_End = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
+
+
+class SweepAxis(Request):
+    parameter: Parameter
+    tasks: TaskNames | None = None
+    """All by default. For `correlation`: every pair among these, or a single task with each other one."""
+    start: _End
+    stop: _End
+    steps: Annotated[int, Field(ge=1, le=limits.SWEEP_RISKS), Whole]
+    """The number of values, both ends included. Counts are rounded to whole rows."""
+    scale: Scale = "linear"
+    title: Name | None = None
+    """For the picture and the CSV header. By default it names the parameter and its tasks."""
+
+    @model_validator(mode="after")
+    def _positive_if_logarithmic(self) -> Self:
+        if self.scale == "log" and min(self.start, self.stop) <= 0:
+            raise ValueError("a log scale needs start and stop above 0")
+        return self
+
+
+class SweepRequest(Request):
+    model_config = examples(
+        {"specification": EXAMPLE, "axes": [{"parameter": "correlation", "start": 0, "stop": 1, "steps": 11}]}
+    )
+
+    specification: Specification
+    """What the axes do not set stays as it is here."""
+    axes: Annotated[list[SweepAxis], Field(min_length=1, max_length=2)]
+    tasks: TaskNames | None = None
+    """The tasks whose risk is wanted; all by default."""
+
+    @model_validator(mode="after")
+    def _axes_fit_the_specification(self) -> Self:
+        self.tasks = self.tasks or self.specification.names
+        if len(self.axes) == 2 and self.axes[0].title and self.axes[0].title == self.axes[1].title:
+            raise ValueError("axes[1].title: the two axes need different titles")
+        for position, axis in enumerate(self.axes):
+            axis.tasks = axis.tasks or self.specification.names
+            if axis.parameter in COUNTS and self.specification.dimension is None:
+                raise ValueError(f"specification.dimension: needed to sweep {axis.parameter}")
+            if axis.parameter == "correlation" and len(self.specification.tasks) < 2:
+                raise ValueError(f"axes[{position}].parameter: a correlation needs two tasks or more")
+        return self
+
+    @property
+    def n_cells(self) -> int:
+        return math.prod(axis.steps for axis in self.axes)
+
+
+@dataclass
+class SweptAxis(Reply):
+    parameter: Parameter
+    tasks: list[str]
+    title: str
+    scale: Scale
+    values: FloatVector
+
+
+@dataclass
+class SweptTask(Reply):
+    name: str
+    risk: Annotated[Floats, documented_as(list[float | None])]
+    """Flat: the last axis moves fastest. Null where the cell is no valid specification."""
+
+
+@dataclass
+class SweepReply(Reply):
+    axes: list[SweptAxis]
+    tasks: list[SweptTask]
+
+
+@dataclass
+class GroupThreshold(Reply):
+    tasks: list[str]
+    """Linked through correlations that are not 0."""
+    has_labels: bool
+    feasible: bool
+    top_eigenvalue: float
+    """A group with no label is feasible when this exceeds 1."""
+    snr_factor: float | None
+    """Feasible once every snr in it is multiplied by more than this: 0 with labels, null with no rows."""
+    alpha_factor: float | None
+    """The same, for every alpha."""
+
+
+@dataclass
+class ThresholdReply(Reply):
+    groups: list[GroupThreshold]

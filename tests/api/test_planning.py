@@ -1,0 +1,199 @@
+import copy
+import csv
+import io
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mtbayes.theory.correlation import to_correlation
+
+UNLABELLED = {"tasks": [{"name": name, "snr": 1, "alpha": 1, "eta": 0} for name in "ab"], "correlation": 0.7}
+COUNTED = {
+    "tasks": [{"name": name, "snr": 1.5, "labeled": 20, "unlabeled": 60} for name in "abc"],
+    "correlation": 0.5,
+    "dimension": 100,
+}
+
+
+def axis(parameter, start, stop, steps, *tasks, **more):
+    return {
+        "parameter": parameter,
+        "start": start,
+        "stop": stop,
+        "steps": steps,
+        "tasks": tasks or None,
+        **more,
+    }
+
+
+def sweep(specification, *axes):
+    return {"specification": specification, "axes": axes}
+
+
+def risks(api, specification):
+    reply = api.post("/bayes-risk", json=specification)
+    return [task["risk"] for task in reply.json()["tasks"]] if reply.is_success else None
+
+
+@pytest.mark.parametrize("correlation", [0, 0.3, 0.7, 1])
+def test_the_risk_is_one_half_in_just_the_cells_of_the_closed_form(api, correlation):
+    request = sweep(
+        UNLABELLED | {"correlation": correlation}, *(axis("snr", 1 / 64, 1.5, 96, name) for name in "ab")
+    )
+    reply = api.call("/sweep", request)
+    first, second = np.meshgrid(*(one["values"] for one in reply["axes"]), indexing="ij")
+    stuck = (
+        (first <= 1)
+        & (second <= 1)
+        & ((1 - first**2) * (1 - second**2) >= correlation**4 * first**2 * second**2)
+    )
+    both = np.array([task["risk"] for task in reply["tasks"]]) == 0.5
+    assert np.array_equal(both.all(axis=0), stuck.ravel())
+    assert correlation == 0 or np.array_equal(both[0], both[1])
+
+
+@pytest.mark.parametrize(
+    ("specification", "axes"),
+    [
+        (UNLABELLED, [axis("snr", -1, 2, 4, "a"), axis("eta", 0, 1.5, 4, "b")]),
+        (UNLABELLED, [axis("sigma", -0.5, 1, 4), axis("alpha", 0.01, 100, 3, "a", scale="log")]),
+        (COUNTED, [axis("labeled", 0, 10, 4, "a", "b"), axis("unlabeled", -50, 100, 4, "a")]),
+        (COUNTED, [axis("correlation", -1.2, 1.2, 7), axis("labeled", 1, 1000, 3, scale="log")]),
+    ],
+)
+def test_each_cell_is_what_bayes_risk_gives_or_null(api, specification, axes):
+    reply = api.call("/sweep", sweep(specification, *axes))
+    cells = [(x, y) for x in reply["axes"][0]["values"] for y in reply["axes"][1]["values"]]
+    for cell, values in enumerate(cells):
+        single = copy.deepcopy(specification)
+        for swept, value in zip(reply["axes"], values, strict=True):
+            if swept["parameter"] == "correlation":
+                single["correlation"] = value
+                continue
+            for task in (task for task in single["tasks"] if task["name"] in swept["tasks"]):
+                task |= {swept["parameter"]: value} | ({"snr": None} if swept["parameter"] == "sigma" else {})
+        expected = risks(api, single) or [None] * len(single["tasks"])
+        assert [task["risk"][cell] for task in reply["tasks"]] == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_sweep_as_csv(api):
+    request = sweep(UNLABELLED, axis("eta", 0.5, 1.5, 3, "a"))
+    rows = list(
+        csv.DictReader(io.StringIO(api.post("/sweep", json=request, headers={"accept": "text/csv"}).text))
+    )
+    assert [row["eta of a"] for row in rows] == ["0.5", "1.0", "1.5"]
+    assert [float(row["risk_b"]) if row["risk_b"] else None for row in rows] == api.call("/sweep", request)[
+        "tasks"
+    ][1]["risk"]
+
+
+@pytest.mark.parametrize(
+    "axes",
+    [
+        [axis("snr", 0.1, 10, 9, scale="log")],
+        [axis("snr", -2, -1, 1)],
+        [axis("snr", 0.5, 1.5, 9), axis("correlation", 0, 1, 9)],
+        [axis("snr", 1, 1, 1), axis("alpha", 0.1, 10, 2, scale="log")],
+    ],
+)
+def test_in_a_picture_names_stay_text(api, axes):
+    names = ["<script>$x$", "_\x01&"]
+    specification = UNLABELLED | {"tasks": [{"name": name, "snr": 1, "alpha": 1, "eta": 0} for name in names]}
+    reply = api.post("/sweep", json=sweep(specification, *axes), headers={"accept": "image/svg+xml"})
+    texts = [element.text for element in ElementTree.fromstring(reply.content).findall(".//{*}text")]
+    assert {"<script>$x$", "_ &", "snr", "Bayes risk"} <= set(texts)
+    assert any("Phase boundary" in str(text) for text in texts) == (axes[-1]["steps"] > 1 and len(axes) == 2)
+
+
+def test_bad_sweeps_are_refused(refused):
+    refused("/sweep", sweep(UNLABELLED, axis("snr", 1, 2, 3), axis("sigma", 1, 2, 3, "a")), "same quantity")
+    refused("/sweep", sweep(UNLABELLED, axis("snr", 1, 2, 3, "z")), "axes[0].tasks")
+    refused("/sweep", sweep(UNLABELLED, axis("labeled", 1, 2, 3)), "dimension")
+    refused("/sweep", sweep(UNLABELLED, axis("snr", 0, 2, 3, scale="log")), "axes[0]", "log")
+    refused(
+        "/sweep", sweep(UNLABELLED, axis("snr", 1, 2, 10**6), axis("eta", 0, 1, 10**6)), "limit", status=413
+    )
+
+
+def test_the_threshold_is_where_each_group_turns_feasible(api):
+    tasks = [
+        {"snr": snr, "alpha": alpha, "eta": eta}
+        for snr, alpha, eta in [(0.5, 2, 0), (0.8, 0.4, 0), (3, 1, 0), (1, 1, 0.1)]
+    ]
+    matrix = np.eye(4)
+    matrix[0, 1] = matrix[1, 0] = -0.6
+    specification = {"tasks": tasks, "correlation_matrix": matrix.tolist()}
+    pair, strong, labelled = api.call("/phase-threshold", specification)["groups"]
+    assert (pair["tasks"], pair["feasible"], labelled["snr_factor"]) == (["task_1", "task_2"], False, 0)
+    assert (strong["snr_factor"], strong["alpha_factor"]) == pytest.approx((1 / 3, 1 / 9))
+    for field in ("snr", "alpha"):
+        for nudge in (1 - 1e-9, 1 + 1e-9):
+            scaled = [task | {field: task[field] * pair[f"{field}_factor"] * nudge} for task in tasks]
+            assert (risks(api, specification | {"tasks": scaled})[0] < 0.5) == (nudge > 1)
+
+
+def after(specification, option, amount):
+    changed = copy.deepcopy(specification)
+    task = next(task for task in changed["tasks"] if task["name"] == option["task"])
+    labeled = task["alpha"] * task["eta"] + amount * (option["action"] != "add_unlabeled")
+    task["alpha"] += amount * (option["action"] != "label_existing")
+    task["eta"] = min(labeled / task["alpha"], 1) if task["alpha"] else 0
+    return changed
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**31), st.integers(1, 3), st.floats(0.001, 0.999))
+def test_each_option_of_a_plan_does_what_it_says(api, seed, n_tasks, ambition):
+    rng = np.random.default_rng(seed)
+    factors = rng.normal(size=(n_tasks, 2))
+    tasks = [
+        {
+            "name": f"t{at}",
+            "snr": rng.uniform(0.2, 5),
+            "alpha": rng.choice([0, 0.1, 1, 3]),
+            "eta": rng.choice([0, 0.1, 1]),
+        }
+        for at in range(n_tasks)
+    ]
+    specification = {"tasks": tasks, "correlation_matrix": to_correlation(factors @ factors.T).tolist()}
+    now = api.call("/bayes-risk", specification)["tasks"][0]
+    target = now["risk"] - ambition * (now["risk"] - now["risk_oracle"])
+    options = api.call("/plan", {"specification": specification, "task": "t0", "target_risk": target})[
+        "options"
+    ]
+    assert len(options) == 3 * n_tasks
+    assert options[0]["reachable"]
+    for option in options:
+        if option["reachable"]:
+            assert risks(api, after(specification, option, option["amount"]))[0] == pytest.approx(
+                target, abs=1e-7
+            )
+            assert risks(api, after(specification, option, 0.99 * option["amount"]))[0] > target
+        else:
+            acted_on = tasks[int(option["task"][1:])]
+            most = acted_on["alpha"] * (1 - acted_on["eta"]) if option["action"] == "label_existing" else 1e11
+            assert (
+                target
+                < option["risk"]
+                == pytest.approx(risks(api, after(specification, option, most))[0], abs=1e-6)
+            )
+
+
+def test_options_are_ranked_by_the_callers_costs(api):
+    def first(**costs):
+        request = {"specification": COUNTED, "task": "a", "target_risk": 0.196, "costs": costs}
+        option = api.call("/plan", request)["options"][0]
+        assert option["n_rows"] == np.ceil(100 * option["amount"])
+        return option["action"], option["task"]
+
+    assert first() == ("add_labeled", "a")
+    assert first(add_labeled=50, label_existing=50) == ("add_unlabeled", "a")
+    assert first(tasks=[{"name": "c", "add_labeled": 0.001}]) == ("add_labeled", "c")
+
+
+def test_a_target_already_met_needs_nothing(api):
+    options = api.call("/plan", {"specification": COUNTED, "task": "a", "target_risk": 0.45})["options"]
+    assert {(option["amount"], option["n_rows"]) for option in options} == {(0, 0)}
