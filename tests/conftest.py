@@ -40,3 +40,11 @@ def refused(api):
         return reply.json()
 
     return post
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("REQUIRE_ALL_TESTS"):
+        report.outcome = "failed"
+    return report

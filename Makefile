@@ -1,0 +1,61 @@
+# Every target sets up .venv first. It needs Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+HOST ?= 127.0.0.1
+PORT ?= 8000
+
+.PHONY: run test check format openapi clients lock benchmark
+
+run: .venv/installed
+	$(BIN)/mtbayes serve --host $(HOST) --port $(PORT)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+openapi: .venv/installed
+	$(BIN)/mtbayes openapi > openapi/openapi.json
+
+# Needs Node.js. The generators have an environment of their own.
+clients: clients/generators
+	PATH="$(CURDIR)/clients/generators/bin:$$PATH" openapi-python-client generate \
+		--path openapi/openapi.json --output-path clients/python --overwrite --fail-on-warning
+	cd examples && npm install --no-package-lock --no-audit --no-fund && npm run generate
+
+clients/generators:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet openapi-python-client==0.29.1
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml -o requirements.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --extra dev -c requirements.txt -o requirements-dev.txt
+
+# Needs wrk and Linux. MLServer has an environment of its own.
+benchmark: .venv/installed-dev .venv/peers
+	$(BIN)/python -m benchmarks.speed --peers .venv/peers
+
+.venv/peers: benchmarks/peers.txt
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet -r $<
+	touch $@
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements.txt -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed requirements-dev.txt
+	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,110 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.harness import Client, environment, fresh_server
+from tests.deployment.shared import RISK, fit_request, predict_request, rows
+
+
+@pytest.fixture(scope="module")
+def keyed():
+    with fresh_server(api_keys="red:red-key-1,red:red-key-2,blue:blue-key", access_log=True) as server:
+        yield server
+
+
+def client(server, key):
+    return Client(server.url, headers={"Authorization": f"Bearer {key}"})
+
+
+def test_without_a_valid_key_only_probes_and_pages_answer(keyed):
+    for caller in (keyed.client, client(keyed, "red-key")):
+        for reply in (caller.post("/bayes-risk", json=RISK), caller.get("/models"), caller.get("/metrics")):
+            assert (reply.status_code, reply.headers["www-authenticate"]) == (401, "Bearer")
+    assert {keyed.client.get(path).status_code for path in ("/healthz", "/readyz", "/docs", "/")} == {200}
+
+
+def test_another_owners_things_look_like_things_that_do_not_exist(keyed):
+    red, also_red, blue = (client(keyed, key) for key in ("red-key-1", "red-key-2", "blue-key"))
+    dataset_id = red.upload(**rows())
+    model_id = red.call("/fit-supervised", {"dataset_id": dataset_id})["model_id"]
+    job_id = red.call("/jobs", {"operation": "bayes-risk", "request": RISK})["job_id"]
+    red.finished(job_id)
+
+    def attempts(caller, dataset_id, model_id, job_id):
+        paths = [f"/datasets/{dataset_id}", f"/models/{model_id}", f"/jobs/{job_id}"]
+        return [
+            caller.post("/fit-supervised", json={"dataset_id": dataset_id}),
+            caller.post("/predict", json=predict_request(model_id)),
+            caller.get(f"/models/{model_id}/weights"),
+            *map(caller.get, paths),
+            *map(caller.delete, paths),
+        ]
+
+    theirs, nobodys = attempts(blue, dataset_id, model_id, job_id), attempts(blue, *["0" * 32] * 3)
+    assert [(404, reply.content) for reply in nobodys] == [
+        (reply.status_code, reply.content) for reply in theirs
+    ]
+    assert (blue.get("/models").json(), blue.get("/datasets").json()) == ({"models": []}, {"datasets": []})
+    assert [one.post("/bayes-risk", json=RISK).headers["x-cache"] for one in (also_red, blue)] == [
+        "hit",
+        "miss",
+    ]
+    assert all(reply.is_success for reply in attempts(also_red, dataset_id, model_id, job_id))
+
+
+def test_the_log_has_request_ids_and_neither_keys_nor_rows(keyed):
+    red = client(keyed, "red-key-1")
+    red.post(
+        "/datasets?ignore=private_column",
+        content=b"a,b\n123.456789,oops\n",
+        headers={"x-request-id": "trace-7"},
+    )
+    red.call("/fit-supervised", fit_request(3))
+    client(keyed, "stolen-key").get("/models/private_path")
+    forged = red.get("/healthz", headers={"x-request-id": 'x" y'}).headers["x-request-id"]
+    red.get("/healthz")
+    text = keyed.log.read_text()
+    lines = {line.get("request_id"): line for line in map(json.loads, text.splitlines())}
+    assert (lines["trace-7"]["route"], lines["trace-7"]["status"], lines["trace-7"]["owner"]) == (
+        "/datasets",
+        422,
+        "red",
+    )
+    assert forged.isalnum()
+    for secret in ("-key", "123.456", "private", str(rows(3)["features"][0, 0])[:9]):
+        assert secret not in text
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"origin": "https://elsewhere.example"}, 403),
+        ({"origin": "http://127.0.0.1:1"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site"}, 403),
+        ({"host": "rebound.example:8000", "origin": "http://rebound.example:8000"}, 403),
+        ({"host": "localhost:8000", "origin": "http://localhost:8000"}, 200),
+        ({"host": "[::1]:8000"}, 200),
+    ],
+)
+def test_with_no_keys_foreign_pages_and_rebound_names_are_refused(api, headers, status):
+    assert api.post("/bayes-risk", json=RISK, headers=headers).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "message"),
+    [
+        (["--host", "0.0.0.0"], {}, "MTBAYES_ALLOW_PUBLIC_WITHOUT_KEYS"),
+        ([], {"api_keys": "hunter2"}, "owner:key"),
+    ],
+)
+def test_an_unsafe_start_is_refused(tmp_path, arguments, settings, message):
+    command = [sys.executable, "-m", "mtbayes", "serve", *arguments]
+    ended = subprocess.run(
+        command, env=environment(tmp_path, **settings), capture_output=True, text=True, timeout=30
+    )
+    assert ended.returncode == 1
+    assert message in ended.stderr
+    assert "hunter2" not in ended.stderr

@@ -1,0 +1,127 @@
+"""Two replicas and a worker, on a real Redis and a real S3 server."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from benchmarks.harness import Server, environment, free_port, wait_until
+from tests.deployment.shared import RISK, fit_request, predict_request, rows, running_job
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("redis-server") and shutil.which("weed")),
+    reason="needs redis-server and SeaweedFS (weed)",
+)
+QUICK_JOB = {"operation": "bayes-risk", "request": RISK}
+
+
+class Program:
+    def __init__(self, command, folder, env=None):
+        self.command, self.folder, self.env = [str(part) for part in command], folder, env
+        self.start()
+
+    def start(self):
+        with (self.folder / "programs.log").open("a") as log:
+            self.process = subprocess.Popen(
+                self.command, cwd=self.folder, env=self.env, stdout=log, stderr=log
+            )
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    redis_port = free_port()
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
+    weed = ["weed", "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.port.iceberg=0"]
+    weed += [
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=20",
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+    settings = {"redis_url": f"redis://127.0.0.1:{redis_port}", "store_url": "s3://mtbayes/tests"}
+
+    with contextlib.ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
+
+        def run(*arguments):
+            program = Program(*arguments)
+            stack.callback(program.kill)
+            return program
+
+        patch.setenv("AWS_ACCESS_KEY_ID", "test")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "test-secret")
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['s3.port']}")
+        s3 = run(weed, folder, dict(os.environ))
+        redis = run(["redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", ""], folder)
+        bucket = f"http://127.0.0.1:{ports['filer.port']}/buckets/mtbayes/"
+        wait_until(lambda: httpx.post(bucket, trust_env=False).is_success, what="the bucket")
+        first, second = (
+            stack.enter_context(Server(tmp_path_factory.mktemp("replica"), **settings)).client for _ in "ab"
+        )
+        wait_until(lambda: first.get("/readyz").is_success, what="the bucket to take writes")
+        worker = run([sys.executable, "-m", "mtbayes", "worker"], folder, environment(folder, **settings))
+        yield SimpleNamespace(first=first, second=second, worker=worker, redis=redis, s3=s3)
+
+
+def test_what_one_replica_stores_or_deletes_holds_on_the_other(cluster):
+    request = {"dataset_id": cluster.first.upload(**rows(shape=(600_000, 5))), "method": "paper"}
+    fit = cluster.second.call("/fit-supervised", request)
+    predict = predict_request(fit["model_id"])
+    assert cluster.first.call("/predict", predict) == cluster.second.call("/predict", predict)
+    assert cluster.first.post("/fit-supervised", json=request).headers["x-cache"] == "hit"
+    cluster.second.delete(f"/models/{fit['model_id']}")
+    wait_until(lambda: cluster.first.post("/predict", json=predict).status_code == 404, 5)
+    assert cluster.first.post("/fit-supervised", json=request).headers["x-cache"] == "miss"
+
+
+def test_a_job_is_cancelled_from_another_replica(cluster):
+    job_id = running_job(cluster.first, 10_000)
+    assert cluster.second.delete(f"/jobs/{job_id}").json()["status"] == "cancelled"
+    assert cluster.first.finished(cluster.second.call("/jobs", QUICK_JOB)["job_id"])["status"] == "done"
+
+
+def test_a_job_completes_after_its_worker_is_killed(cluster):
+    job_id = running_job(cluster.first, 200)
+    cluster.worker.kill()
+    assert cluster.second.get(f"/jobs/{job_id}").json()["status"] == "running"
+    cluster.worker.start()
+    assert cluster.second.finished(job_id)["status"] == "done"
+
+
+def test_redis_goes_and_comes_back_empty(cluster):
+    api = cluster.first
+    cluster.worker.kill()
+    accepted = api.call("/jobs", QUICK_JOB)["job_id"]
+    cluster.redis.kill()
+    cluster.worker.start()
+    for reply in (api.post("/jobs", json=QUICK_JOB), api.get("/readyz")):
+        assert (reply.status_code, "Redis" in reply.json()["detail"]) == (503, True)
+    assert api.post("/fit-supervised", json=fit_request()).is_success
+    cluster.redis.start()
+    wait_until(lambda: api.get("/readyz").is_success)
+    for job_id in (accepted, api.call("/jobs", QUICK_JOB)["job_id"]):
+        assert api.finished(job_id)["status"] == "done"
+
+
+def test_the_bucket_goes_and_comes_back(cluster):
+    api = cluster.first
+    model_id = api.call("/fit-supervised", fit_request(5))["model_id"]
+    cluster.s3.kill()
+    for reply in (api.post("/fit-supervised", json=fit_request(6)), api.get("/models"), api.get("/readyz")):
+        assert (reply.status_code, "retry-after" in reply.headers) == (503, True)
+    assert api.post("/bayes-risk", json=RISK).is_success
+    cluster.s3.start()
+    wait_until(lambda: cluster.second.post("/predict", json=predict_request(model_id)).is_success)
+    wait_until(lambda: api.post("/fit-supervised", json=fit_request(6)).is_success)

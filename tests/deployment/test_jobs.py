@@ -1,0 +1,45 @@
+from benchmarks.harness import Server, fresh_server
+from tests.deployment.shared import RISK, fit_request, predict_request, running_job, simulation
+
+
+def test_a_job_gives_what_the_route_gives(api):
+    accepted = api.post("/jobs", json={"operation": "fit-supervised", "request": fit_request(11)})
+    job = api.finished(accepted.json()["job_id"])
+    assert (accepted.status_code, job["status"], job["progress"]) == (202, "done", 1)
+    assert api.call("/predict", predict_request(job["result"]["model_id"]))["labels"] == [1]
+    assert job["result"] == api.call("/fit-supervised", fit_request(11))
+    assert api.delete(accepted.headers["location"]).json() == job
+    assert api.get(accepted.headers["location"]).status_code == 404
+
+
+def test_a_bad_request_is_refused_at_once_and_a_failure_is_explained(api, refused):
+    refused("/jobs", {"operation": "simulate", "request": simulation(0)}, "trials")
+    refused("/jobs", {"operation": "nothing", "request": {}}, "'operation' must be one of")
+    lost = api.call("/jobs", {"operation": "fit-supervised", "request": {"dataset_id": "0" * 32}})
+    assert api.finished(lost["job_id"])["error"]["code"] == "not_found"
+    slow = api.call(
+        "/jobs", {"operation": "simulate", "request": simulation(10_000), "time_limit_seconds": 0.1}
+    )
+    assert api.finished(slow["job_id"])["error"]["code"] == "timed_out"
+
+
+def test_cancelling_frees_the_thread_and_the_owners_place():
+    with fresh_server(compute_threads=1, max_jobs=2) as server:
+        api, quick = server.client, {"operation": "bayes-risk", "request": RISK}
+        endless, waiting = running_job(api, 10_000), api.call("/jobs", quick)["job_id"]
+        one_too_many = api.post("/jobs", json=quick)
+        assert (one_too_many.status_code, "retry-after" in one_too_many.headers) == (429, True)
+        assert api.get(f"/jobs/{waiting}").json()["status"] == "queued"
+        assert api.delete(f"/jobs/{endless}").json()["status"] == "cancelled"
+        assert api.finished(waiting, seconds=20)["status"] == "done"
+        assert api.get(f"/jobs/{endless}").json()["status"] == "cancelled"
+
+
+def test_an_accepted_job_outlives_a_kill_and_a_shutdown(tmp_path):
+    with Server(tmp_path) as first:
+        job_id = running_job(first.client, 250)
+        first.kill()
+    with Server(tmp_path) as second:
+        assert second.client.get(f"/jobs/{job_id}").json()["status"] in ("queued", "running")
+    with Server(tmp_path) as third:
+        assert third.client.finished(job_id)["status"] == "done"
