@@ -14,6 +14,8 @@ _RIDGE_LOG_PRIOR = -0.15 * np.log(RIDGES / 1.5) ** 2
 # The held-out fit measures what matters but is noisy. The evidence is steady but trusts a model that
 # is only roughly true, so it never counts for more than a few labels' worth.
 _HELD_OUT_WEIGHT, _EVIDENCE_WEIGHT, _EVIDENCE_LABELS = 0.5, 0.3, 40
+_HINT_LABELS = 80  # what other tasks say of the ridge counts as this many labels, at most
+_MIN_STANCE_VOTES = 4
 _SLOPE_PRIOR_LABELS, _MIN_SLOPE = 4.0, 0.02
 
 
@@ -23,13 +25,35 @@ class Regression:
 
     weights: Floats  # (D, K)
     held_out: Floats  # (A, K), with the row left out of the weighting of the candidates too
-    ridge_merit: Floats  # (L,), what the labels say of each ridge, as a log-likelihood with its peak at 0
+    merit: Floats  # (S, L), what the labels say of each candidate, as a log-likelihood with its peak at 0
+
+    @property
+    def likeliest_ridge(self) -> int:
+        return int(np.argmax(self.merit.max(axis=0) + _RIDGE_LOG_PRIOR))
+
+
+def hint_from(others: list[Regression]) -> Floats | float:
+    """What other tasks' labels add to a task's log prior of the candidates."""
+    if not others:
+        return 0.0
+    weight = min(1, _HINT_LABELS / sum(len(other.held_out) for other in others))
+    hint = np.tile(weight * np.sum([other.merit.max(axis=0) for other in others], axis=0), (3, 1))
+    advised = [
+        np.exp(other.merit + hint + _RIDGE_LOG_PRIOR).sum(axis=1) for other in others if len(other.merit) > 1
+    ]
+    if len(advised) >= _MIN_STANCE_VOTES:
+        # How common each stance is among them, by expectation-maximisation.
+        prior = shares = softmax(_STANCE_LOG_PRIOR.copy())
+        for _ in range(10):
+            votes = softmax(np.log(np.array(advised) * shares + 1e-300))
+            shares = (votes.sum(axis=0) + 2 * prior) / (len(advised) + 2)
+        hint += np.log(shares / prior)[:, None]
+    return hint
 
 
 def average(
-    path: RidgePath, candidates: Candidates, advice: Advice | None = None, ridge_hint: Floats | float = 0.0
+    path: RidgePath, candidates: Candidates, advice: Advice | None = None, hint: Floats | float = 0.0
 ) -> Regression:
-    """`ridge_hint` is added to the log prior of the ridges."""
     grid = candidates.log_evidence.shape
     scores = candidates.held_out.reshape(-1, *path.targets.shape)
     losses, sizes = _losses(path, scores)
@@ -40,7 +64,7 @@ def average(
     evidence_weight = _EVIDENCE_WEIGHT * min(1, _EVIDENCE_LABELS / path.n_rows)
     held_out_fit = -0.5 * n_audited * np.log(total_loss).reshape(grid)
     merit = n_independent * (_HELD_OUT_WEIGHT * held_out_fit + evidence_weight * candidates.log_evidence)
-    log_shares = (merit + _STANCE_LOG_PRIOR[: grid[0], None] + _RIDGE_LOG_PRIOR + ridge_hint).ravel()
+    log_shares = (merit + (_STANCE_LOG_PRIOR[:, None] + _RIDGE_LOG_PRIOR + hint)[: grid[0]]).ravel()
 
     # Taking a row's vote back keeps its held-out score from being flattered by the choice.
     votes = n_independent * (_HELD_OUT_WEIGHT + evidence_weight) * 0.5 * n_audited * losses.T / total_loss
@@ -54,7 +78,7 @@ def average(
     if advice is not None:
         weights = weights + np.tensordot(np.tensordot(shares, candidates.borrowed, 2), advice.directions, 1)
     slope = _slope(path, held_out)
-    return Regression(slope * weights, slope * held_out, merit.max(axis=0) - merit.max())
+    return Regression(slope * weights, slope * held_out, merit - merit.max())
 
 
 def _losses(path: RidgePath, scores: Floats) -> tuple[Floats, Floats]:

@@ -25,6 +25,10 @@ class TaskModel:
         """(N, D) float32 rows -> (N, K)."""
         return rows @ self.weights.astype(np.float32) + self.intercepts
 
+    def sharpened(self, factor: float, shares: Floats) -> "TaskModel":
+        """With the evidence of a row multiplied, and the (K,) class shares left as they are."""
+        return TaskModel(factor * self.weights, factor * self.intercepts + (1 - factor) * np.log(shares))
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -47,8 +51,15 @@ def calibrate(path: RidgePath, regression: Regression, shares: Floats) -> tuple[
     corners = np.eye(len(shares)) - path.counts / path.n_rows
     halfway = 0.5 * reach * np.vecdot(corners @ metric, corners)
 
-    evidence = scores @ metric - halfway
-    factor, nudge = _logistic_fit(evidence, np.log(seen_shares), labels)
+    # The metric was fitted on these rows too. Take each row's own residual out of it (Sherman-Morrison).
+    pulls = (targets - scores) @ metric
+    n_rows = len(scores) + _METRIC_PRIOR_ROWS * len(shares)
+    room = np.maximum(n_rows - np.vecdot(pulls, targets - scores), 1)[:, None]
+    on_corners = pulls @ corners.T
+    own_part = (np.vecdot(pulls, scores)[:, None] * pulls - 0.5 * reach * on_corners**2) / room
+    evidence = scores @ metric - halfway + own_part
+
+    factor, nudge = logistic_fit(evidence, np.log(seen_shares), labels)
     weights = factor * regression.weights @ metric
     offsets = nudge + np.log(shares)
     model = TaskModel(weights, offsets - factor * halfway - path.cloud.centre @ weights)
@@ -68,7 +79,7 @@ def discriminant_metric(targets: Floats, scores: Floats, shares: Floats) -> Floa
     return metric
 
 
-def _logistic_fit(evidence: Floats, log_shares: Floats, labels: Ints) -> tuple[float, Floats]:
+def logistic_fit(evidence: Floats, log_shares: Floats, labels: Ints) -> tuple[float, Floats]:
     """The likeliest factor and (K,) nudge in softmax(factor evidence + nudge + log_shares), by Newton."""
     n_classes = len(log_shares)
     evidence = np.ascontiguousarray(evidence.T)

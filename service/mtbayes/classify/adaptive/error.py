@@ -9,7 +9,7 @@ from mtbayes.classify.classifier import softmax
 
 _Z_90 = 1.645
 _COUNT_WEIGHT = 0.4
-_PEER_LABELS = 6.0
+_PEER_LABELS = 10.0
 _EFFICIENCY = 1.3  # a label's worth to the blend, over its worth to a plain count of mistakes
 _TRANSFER_LOSS = (
     0.25  # the share of its lead over guessing that a classifier is taken to lose in another task

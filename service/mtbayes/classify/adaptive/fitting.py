@@ -11,7 +11,6 @@ import numpy as np
 
 from mtbayes.arrays import Ints
 from mtbayes.classify.adaptive.features import FeatureMap, learn_feature_map
-from mtbayes.classify.adaptive.self_training import ROUNDS
 from mtbayes.classify.adaptive.tasks import fit_tasks
 from mtbayes.classify.classifier import softmax
 from mtbayes.classify.fit import ErrorEstimate, Fit, Iteration
@@ -24,7 +23,7 @@ from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
 
 _NOTHING_KNOWN = KnownParameters()
-_MIN_PAPER_DIMENSION = 20  # below it a covariance is cheap to learn, and a test of isotropy misses too much
+_MIN_PAPER_DIMENSION = 5  # below it a covariance is cheap to learn, and a test of isotropy misses too much
 _UNEQUAL_UNITS = 3.0
 _RESCALED = "The columns differ in scale, or are counts, while the paper's noise is isotropic."
 
@@ -74,12 +73,14 @@ def _fit_any_rows(
     for number, task in enumerate(tasks):
         mine = training.tasks[unlabeled] == number
         inferred[mine] = softmax(task.model.logits(feature_map.apply(training.features, unlabeled[mine])))
-    used = any(task.self_trained for task in tasks)
-    return replace(fit, iteration=Iteration(ROUNDS * used, converged=used), inferred_probabilities=inferred)
+    rounds = max(task.rounds for task in tasks)
+    return replace(fit, iteration=Iteration(rounds, converged=rounds > 0), inferred_probabilities=inferred)
 
 
 def _follows_paper(training: TrainingSet, feature_map: FeatureMap, known: KnownParameters, seed: int) -> bool:
-    if training.n_classes != 2 or training.features.shape[1] < _MIN_PAPER_DIMENSION or feature_map.counts:
+    if training.n_classes != 2 or feature_map.counts:
+        return False
+    if training.features.shape[1] < _MIN_PAPER_DIMENSION and UNLABELED not in training.labels:
         return False
     tasks = split_by_task(training, known)
     return labeled_noise_is_isotropic(tasks) and solve(tasks, known.correlation, seed).follows_model

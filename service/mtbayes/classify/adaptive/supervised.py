@@ -1,13 +1,13 @@
 """The fit of the tasks that have labels, on those labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mtbayes.arrays import Floats
 from mtbayes.classify.adaptive.advice import advise, gather_experts
-from mtbayes.classify.adaptive.averaging import Regression, average
+from mtbayes.classify.adaptive.averaging import Regression, average, hint_from
 from mtbayes.classify.adaptive.calibration import HeldOut, TaskModel, calibrate
 from mtbayes.classify.adaptive.candidates import Advice, candidates_alone, candidates_with_advice
 from mtbayes.classify.adaptive.class_means import midpoint, midpoint_error, with_borrowed_classes
@@ -15,7 +15,7 @@ from mtbayes.classify.adaptive.error import error_rate
 from mtbayes.classify.adaptive.ridge import RidgePath, ridge_path
 from mtbayes.classify.adaptive.shares import class_shares, shrink_shares
 
-_HINT_LABELS = 50  # what the larger tasks say of the ridge counts as this many labels, at most
+_MAX_SURVEYED, _LABELS_TO_NEED_NO_HINT = 24, 200
 _USEFUL = 0.03  # the share of its labels' variance that a task must explain to have a say in the ridge
 
 
@@ -25,7 +25,7 @@ class Guidance:
 
     shares: Floats  # (K,)
     advice: Advice | None
-    ridge_hint: Floats  # (L,)
+    hint: Floats | float  # on the log prior of the candidates
     midpoints: Floats  # (S, D), of the tasks that it may learn from
     midpoint_noise: Floats  # (S,)
 
@@ -43,43 +43,48 @@ def fit_supervised(paths: list[RidgePath], correlation: Floats | None) -> Iterat
     """Each task alone, then each again with the others' advice. Yields (task, fit), the largest first."""
     shares = class_shares(np.array([path.counts for path in paths]))
     alone = [average(path, candidates_alone(path)) for path in paths]
-    experts = gather_experts(paths, alone, shares)
+    experts = gather_experts(paths, alone, shares, pool=correlation is None)
     quality = np.array([_explained_share(path, fit) for path, fit in zip(paths, alone, strict=True)])
     midpoints, midpoint_noise = (np.array(part) for part in zip(*map(midpoint, paths), strict=True))
     complete = np.array([path.counts.all() for path in paths])
+    links = (np.ones((len(paths), len(paths))) if correlation is None else correlation) * (
+        1 - np.eye(len(paths))
+    )
 
-    hints: list[Floats] = []
-    for task in sorted(range(len(paths)), key=lambda t: -paths[t].n_rows):
-        path = paths[task]
-        related = np.arange(len(paths)) != task
-        if correlation is not None:
-            related &= correlation[task] != 0
-        donors = related if correlation is None else related & (correlation[task] > 0)
-        borrowed = with_borrowed_classes(path, [paths[t] for t in np.flatnonzero(donors)], quality[donors])
-        full_path = path if borrowed is None else ridge_path(*borrowed, len(path.counts))
-        full_shares = (
-            shares[task] if borrowed is None else shrink_shares(full_path.counts, shares.mean(axis=0))
+    def prepare(task: int) -> tuple[RidgePath, Guidance]:
+        path, own_shares, donors = paths[task], shares[task], np.flatnonzero(links[task] > 0)
+        if borrowed := with_borrowed_classes(path, [paths[t] for t in donors], quality[donors]):
+            path = ridge_path(*borrowed, len(path.counts))
+            own_shares = shrink_shares(path.counts, shares.mean(axis=0))
+        landmarks = complete & (links[task] != 0)
+        advice = advise(experts, task, own_shares, correlation)
+        return path, Guidance(own_shares, advice, 0.0, midpoints[landmarks], midpoint_noise[landmarks])
+
+    # A task with few labels cannot tell which ridge suits it, and asks the others.
+    by_size = sorted(range(len(paths)), key=lambda task: -paths[task].n_rows)
+    surveyed = {task: regress(*prepare(task)) for task in by_size[:_MAX_SURVEYED] if complete[task]}
+    voters = [task for task, fit in surveyed.items() if _explained_share(paths[task], fit) > _USEFUL]
+
+    for task in by_size:
+        path, guidance = prepare(task)
+        guidance = replace(guidance, hint=hint_from([surveyed[t] for t in voters if links[task, t]]))
+        settled = task in surveyed and path.n_rows >= _LABELS_TO_NEED_NO_HINT
+        regression = surveyed[task] if settled else regress(path, guidance)
+        model, held_out = finish(path, regression, guidance)
+        missed = 1 - paths[task].n_rows / path.n_rows  # alone, it would never name a class that it lacks
+        on_its_own = (
+            held_out if guidance.advice is None else calibrate(paths[task], alone[task], shares[task])[1]
         )
-        guidance = Guidance(
-            shares=full_shares,
-            advice=advise(experts, task, full_shares, correlation),
-            ridge_hint=np.sum(hints, axis=0) / max(len(hints), 1),
-            midpoints=midpoints[related & complete],
-            midpoint_noise=midpoint_noise[related & complete],
+        yield (
+            task,
+            SupervisedFit(path, guidance, model, held_out, missed + (1 - missed) * error_rate(on_its_own)),
         )
-        regression = regress(full_path, guidance)
-        if quality[task] > _USEFUL:
-            hints.append(regression.ridge_merit * min(0.5, _HINT_LABELS / len(regression.held_out)))
-        model, held_out = finish(full_path, regression, guidance)
-        missed = 1 - path.n_rows / full_path.n_rows  # alone, it would never name a class that it lacks
-        error_alone = missed + (1 - missed) * error_rate(calibrate(path, alone[task], shares[task])[1])
-        yield task, SupervisedFit(full_path, guidance, model, held_out, error_alone)
 
 
 def regress(path: RidgePath, guidance: Guidance) -> Regression:
     advice = guidance.advice
     candidates = candidates_alone(path) if advice is None else candidates_with_advice(path, advice)
-    return average(path, candidates, advice, guidance.ridge_hint)
+    return average(path, candidates, advice, guidance.hint)
 
 
 def finish(path: RidgePath, regression: Regression, guidance: Guidance) -> tuple[TaskModel, HeldOut]:

@@ -23,6 +23,7 @@ from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.progress import checkpoint
 
 _LABELS_TO_DENY_SIGNAL = 50  # with fewer, a task that has a learnable neighbour gets the benefit of the doubt
+_PEERS_WORTH = 2  # in labels, to the width of the interval
 _CENTRE_PRIOR_ROWS = 10
 
 
@@ -32,7 +33,7 @@ class TaskFit:
     error: TaskError
     error_alone: float
     learnable: bool
-    self_trained: bool
+    rounds: int  # of relabelling
     shares: Floats  # (K,)
     centre: Floats  # (D,)
 
@@ -80,18 +81,20 @@ def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: li
     guessing, n_checked = 1 - shares.max(), min(n_labels, len(fit.held_out.labels))
     learnable = shows_signal(fit.held_out) or (bool(peers) and n_labels < _LABELS_TO_DENY_SIGNAL)
     improved = self_train(fit, unlabeled)
-    factor = 1.0 if improved is None else improved.error_factor
+    factor = improved.error_factor
     rate = error_rate(fit.held_out)
-    if peers:
+    if not learnable:  # what lead over guessing there is may well be luck
+        rate = (rate + guessing) / 2
+    elif peers:
         theirs = np.median([peer.error.expected / (1 - peer.shares.max()) for peer in peers])
         rate = toward_peers(rate, n_checked, guessing * float(theirs))
-    error = with_interval(min(factor * rate, guessing), n_checked, guessing)
+    error = with_interval(min(factor * rate, guessing), n_checked + _PEERS_WORTH * bool(peers), guessing)
     return TaskFit(
-        model=fit.model if improved is None else improved.model,
+        model=improved.model,
         error=partly_borrowed(error, 1 - n_labels / fit.path.n_rows, guessing),
         error_alone=with_interval(min(factor * fit.error_alone, guessing), n_checked, guessing).expected,
         learnable=learnable,
-        self_trained=improved is not None,
+        rounds=improved.rounds,
         shares=shares,
         centre=fit.path.cloud.centre,
     )
@@ -108,7 +111,7 @@ def _without_labels(rows: Floats, neighbours: list[TaskFit], correlation: Floats
     if not relevance.any():
         blind = TaskModel(np.zeros((rows.shape[1], len(shares))), np.log(shares))
         unknown = TaskError(guessing, guessing, guessing)
-        return TaskFit(blind, unknown, guessing, False, False, shares, centre)
+        return TaskFit(blind, unknown, guessing, False, 0, shares, centre)
 
     relevance /= np.abs(relevance).sum()
     trust = len(rows) / (len(rows) + _CENTRE_PRIOR_ROWS)
@@ -118,7 +121,7 @@ def _without_labels(rows: Floats, neighbours: list[TaskFit], correlation: Floats
         weights += share * fit.model.weights
         at_centre += share * (counterpart @ fit.model.weights + fit.model.intercepts - np.log(fit.shares))
     start = TaskModel(weights, at_centre - centre @ weights)
-    model = adapt(start, rows, shares)
+    adapted = adapt(start, rows, shares)
     theirs = TaskError(*np.abs(relevance) @ np.array([fit.error for fit in neighbours]))
     error = partly_borrowed(theirs, 1.0, guessing)
-    return TaskFit(model, error, guessing, True, model is not start, shares, centre)
+    return TaskFit(adapted.model, error, guessing, True, adapted.rounds, shares, centre)
