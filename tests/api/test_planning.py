@@ -126,6 +126,7 @@ def test_the_threshold_is_where_each_group_turns_feasible(api):
     matrix = np.eye(4)
     matrix[0, 1] = matrix[1, 0] = -0.6
     specification = {"tasks": tasks, "correlation_matrix": matrix.tolist()}
+    assert risks(api, specification)[0] == 0.5  # the same body, cached for another route
     pair, strong, labelled = api.call("/phase-threshold", specification)["groups"]
     assert (pair["tasks"], pair["feasible"], labelled["snr_factor"]) == (["task_1", "task_2"], False, 0)
     assert (strong["snr_factor"], strong["alpha_factor"]) == pytest.approx((1 / 3, 1 / 9))
@@ -197,3 +198,22 @@ def test_options_are_ranked_by_the_callers_costs(api):
 def test_a_target_already_met_needs_nothing(api):
     options = api.call("/plan", {"specification": COUNTED, "task": "a", "target_risk": 0.45})["options"]
     assert {(option["amount"], option["n_rows"]) for option in options} == {(0, 0)}
+
+
+def test_a_models_plan_and_curve_agree_and_start_from_its_expected_error(api):
+    specification = {"tasks": [{"snr": 2, "labeled": 60, "unlabeled": 40}], "dimension": 100}
+    dataset_id = api.call("/sample", {"specification": specification})["dataset_id"]
+    fit = api.call("/fit-semi-supervised", {"dataset_id": dataset_id})
+    model, [task] = {"model_id": fit["model_id"]}, fit["tasks"]
+    today, later = api.call("/learning-curve", model | {"label_counts": [60, 240]})["points"]
+    assert today["expected_error_interval"] == pytest.approx(task["expected_error_interval"])
+    assert later["expected_error"] < today["expected_error"] == pytest.approx(task["expected_error"])
+
+    new, existing = api.call("/plan", model | {"target_risk": later["expected_error"]})["options"]
+    assert (new["action"], new["n_rows"], new["risk_interval"]) == (
+        "add_labeled",
+        180,
+        later["expected_error_interval"],
+    )
+    assert (existing["action"], existing["reachable"]) == ("label_existing", False)
+    assert later["expected_error"] < existing["risk"] < today["expected_error"]

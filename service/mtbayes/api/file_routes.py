@@ -14,11 +14,16 @@ from mtbayes.schemas.prediction import PredictFileOptions, PredictReply
 
 router = APIRouter()
 
+_EXAMPLE = "id,x,y,label\nfirst,1.8,1.0,yes\nsecond,0.0,-0.8,no\n"
 _FILE_BODY: dict[str, Any] = {
     "requestBody": {
         "required": True,
         "description": "UTF-8 CSV or TSV, xlsx, npy, npz, Parquet or Arrow. With curl: `--data-binary @file`",
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+        "content": {
+            "application/octet-stream": {
+                "schema": {"type": "string", "format": "binary", "examples": [_EXAMPLE]}
+            }
+        },
     }
 }
 

@@ -52,7 +52,7 @@ class Engine:
     ) -> Answer:
         workspace = Workspace(self.storage, owner)
         request = await self.run(lane_for_size(len(body)), lambda: _parse(operation, body), departure)
-        key = _cache_key(request, media_type) if operation.cached else None
+        key = _cache_key(operation, request, media_type) if operation.cached else None
         if key and (result := self.storage.results.recall(owner, key)):
             lane = Lane.LIGHT if result.depends_on and not self.storage.objects.folder else Lane.INLINE
             if await self.run(lane, lambda: workspace.still_has(result.depends_on), departure):
@@ -77,7 +77,11 @@ def compute(
     """Run the operation and cache its reply. With `shared`, costly replies pass between workers."""
     if not operation.cached:
         return Answer(operation.render(request, workspace, media_type), hit=False)
-    results, owner, key = workspace.storage.results, workspace.owner, _cache_key(request, media_type)
+    results, owner, key = (
+        workspace.storage.results,
+        workspace.owner,
+        _cache_key(operation, request, media_type),
+    )
     result = results.fetch(owner, key) if shared else None
     hit = result is not None and workspace.still_has(result.depends_on)
     if result is None or not hit:
@@ -96,5 +100,5 @@ def _parse(operation: Operation[Any, Any], body: bytes) -> Any:
     return request
 
 
-def _cache_key(request: Request, media_type: str) -> str:
-    return f"{request.fingerprint}.{media_type.partition('/')[2][:3]}"
+def _cache_key(operation: Operation[Any, Any], request: Request, media_type: str) -> str:
+    return f"{operation.run.__name__}-{request.fingerprint}.{media_type.partition('/')[2][:3]}"

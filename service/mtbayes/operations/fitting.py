@@ -5,6 +5,7 @@ import numpy as np
 from mtbayes.arrays import Arrays, Ints
 from mtbayes.classify.adaptive import fit_adaptive
 from mtbayes.classify.fit import Fit, PaperModel
+from mtbayes.classify.learning_curve import learning_curve
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.simulation import FitFunction
 from mtbayes.classify.training import UNLABELED
@@ -15,6 +16,7 @@ from mtbayes.operations.training import Training, prepare
 from mtbayes.schemas.base import to_plain
 from mtbayes.schemas.fitting import FitReply, FitRequest, FittedTask, Method, SemiSupervisedRequest
 from mtbayes.schemas.specification import Specification, TaskSpecification
+from mtbayes.storage.archive import grouped
 from mtbayes.storage.workspace import Workspace
 from mtbayes.theory.problem import MAX_SNR
 
@@ -92,7 +94,7 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
         tasks=training.tasks,
         classes=training.classes,
         notes={"fit": to_plain(reply), "unlabeled_ids": ids and [ids[row] for row in unlabeled]},
-        arrays=_inferred(fit, unlabeled, rows.tasks),
+        arrays=_inferred(fit, unlabeled, rows.tasks) | grouped("curve", learning_curve(fit, rows)),
     )
     return reply
 

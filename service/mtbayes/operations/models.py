@@ -5,14 +5,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from mtbayes.arrays import Arrays
 from mtbayes.schemas.base import timestamp, to_plain
 from mtbayes.schemas.datasets import Page
 from mtbayes.schemas.models import ModelList, ModelReply, ModelSummary, NamedArray, WeightsReply
-from mtbayes.storage.archive import Json
-from mtbayes.storage.models import MODELS, Model, parameter_arrays
+from mtbayes.storage.archive import Json, group_of, grouped
+from mtbayes.storage.models import MODELS, Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.table import Label
@@ -62,8 +60,8 @@ def export_weights(model_id: str, workspace: Workspace) -> WeightsReply:
         fill_values=model.encoding.fill_values,
         formula=inspect.getdoc(model.parameters) or "",
         arrays=[
-            NamedArray(name, list(np.shape(array)), np.asarray(array, float).ravel())
-            for name, array in parameter_arrays(model).items()
+            NamedArray(name, list(array.shape), array.astype(float).ravel())
+            for name, array in group_of("parameters", grouped("parameters", model.parameters)).items()
         ],
     )
 

@@ -11,6 +11,7 @@ from mtbayes.classify import evaluation
 from mtbayes.classify.training import UNLABELED
 from mtbayes.errors import InvalidInput
 from mtbayes.operations.datasets import labels_of, table_of
+from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
 from mtbayes.operations.operation import CSV, Lane, operation
 from mtbayes.operations.training import class_indexes
@@ -115,7 +116,7 @@ def inferred_labels(model_id: str, workspace: Workspace) -> InferredLabels:
 
 
 def _classifier(model_id: str, workspace: Workspace) -> Model:
-    model = workspace.load(MODELS, model_id)
+    model = load_model(model_id, workspace)
     if not model.classes:
         raise InvalidInput("model_id: this model does not classify rows. Use /transform.")
     return model

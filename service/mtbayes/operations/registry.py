@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mtbayes.operations import fitting, planning, prediction, risk, simulation, sweep
+from mtbayes.operations import clustering, fitting, planning, prediction, reduction, risk, simulation, sweep
 from mtbayes.operations.operation import Operation
 
 # Routes are tried in this order, so the two that are called most come first.
@@ -13,9 +13,13 @@ OPERATIONS: list[Operation[Any, Any]] = [
     sweep.sweep,
     sweep.phase_threshold,
     planning.plan,
+    planning.learning_curve,
     simulation.sample,
     simulation.simulate,
     fitting.fit_supervised,
     fitting.fit_semi_supervised,
     prediction.evaluate,
+    clustering.cluster,
+    reduction.reduce,
+    reduction.transform,
 ]

@@ -10,8 +10,7 @@ from mtbayes.schemas.datasets import FileOptions
 from mtbayes.schemas.rows import Labels, RowIds, Rows
 from mtbayes.tables.table import Label
 
-# /docs has no model to name until one is fitted.
-EXAMPLE_MODEL_ID = "paste the model_id that the example of /fit-supervised gives"
+EXAMPLE_MODEL_ID = "example"  # every server has it
 _EXAMPLE = {"model_id": EXAMPLE_MODEL_ID, "task": "new", "features": [[1.8, 1.0], [0.0, -0.8]]}
 
 
@@ -32,8 +31,8 @@ class PredictRequest(Rows):
 
 
 class PredictFileOptions(FileOptions):
-    model_id: str
-    task: str | None = None
+    model_id: Annotated[str, Field(examples=[EXAMPLE_MODEL_ID])]
+    task: Annotated[str | None, Field(examples=["new"])] = None
     """The task of every row. Not needed if the model has one task, or the file a column of tasks."""
 
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
@@ -34,6 +34,17 @@ class Kind(Generic[T]):
     to_archive: Callable[[T], Archive]
     from_archive: Callable[[Archive], T]
     durable: bool
+
+
+def grouped(group: str, record: Any) -> Arrays:
+    """A dataclass of arrays, as `group/field`. Fields that are None are left out."""
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {f"{group}/{name}": np.asarray(value) for name, value in values.items() if value is not None}
+
+
+def group_of(group: str, arrays: Arrays) -> Arrays:
+    """The arguments that make that dataclass again."""
+    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{group}/")}
 
 
 def pack(archive: Archive) -> memoryview:

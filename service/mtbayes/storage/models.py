@@ -5,13 +5,25 @@ from typing import Any
 
 from mtbayes.arrays import Arrays
 from mtbayes.classify.classifier import Classifier
-from mtbayes.storage.archive import Archive, Json, Kind
+from mtbayes.storage.archive import Archive, Json, Kind, group_of, grouped
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.table import Label
+from mtbayes.unsupervised.autoencoder import Autoencoder
+from mtbayes.unsupervised.dictionary import Dictionary
+from mtbayes.unsupervised.kmeans import Centres
+from mtbayes.unsupervised.mixture import Mixture
+from mtbayes.unsupervised.nmf import Parts
+from mtbayes.unsupervised.pca import Projection
 
 # The dataclasses of arrays that a model's parameters may be, by the name under which they are stored.
 PARAMETER_TYPES: dict[str, type] = {
     "classifier": Classifier,
+    "kmeans": Centres,
+    "gaussian_mixture": Mixture,
+    "pca": Projection,
+    "dictionary": Dictionary,
+    "nmf": Parts,
+    "autoencoder": Autoencoder,
 }
 
 
@@ -34,31 +46,20 @@ def _to_archive(model: Model) -> Archive:
         "classes": model.classes,
         "notes": model.notes,
     }
-    parameters = {f"parameters/{name}": array for name, array in parameter_arrays(model).items()}
-    return Archive(model.description, details, parameters | model.arrays)
+    return Archive(model.description, details, grouped("parameters", model.parameters) | model.arrays)
 
 
 def _from_archive(archive: Archive) -> Model:
-    details, arrays = archive.details, dict(archive.arrays)
-    parameters = {
-        name.removeprefix("parameters/"): arrays.pop(name)
-        for name in archive.arrays
-        if name.startswith("parameters/")
-    }
+    details = archive.details
     return Model(
         archive.description,
         Encoding(**details["encoding"]),
-        PARAMETER_TYPES[details["type"]](**parameters),
+        PARAMETER_TYPES[details["type"]](**group_of("parameters", archive.arrays)),
         details["tasks"],
         details["classes"],
         details["notes"],
-        arrays,
+        archive.arrays,
     )
-
-
-def parameter_arrays(model: Model) -> Arrays:
-    values = {name: getattr(model.parameters, name) for name in model.parameters.__dataclass_fields__}
-    return {name: array for name, array in values.items() if array is not None}
 
 
 MODELS = Kind(

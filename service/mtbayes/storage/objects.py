@@ -47,8 +47,8 @@ class Objects:
         if url is None:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._store: Any = LocalStore(folder)
-        elif url.startswith("file:"):
-            self._store = from_url(url, mkdir=True)
+        elif url.startswith(("file:", "memory:")):
+            self._store = from_url(url)
         else:
             self._store = from_url(url, retry_config=_QUICK_RETRIES, client_options=_CLIENT)
 

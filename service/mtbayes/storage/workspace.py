@@ -87,7 +87,7 @@ class Workspace:
 
     def at_hand(self, kind: Kind[T], name: str) -> T | None:
         """The thing, if `load` would return it without waiting for a disk or a network."""
-        loaded = self.storage.loaded.get(self._path(kind, name))
+        loaded = self.storage.loaded.get(self._path(kind, name)) if ID.fullmatch(name) else None
         if loaded is None or not (self.storage.objects.folder or _is_trusted(loaded)):
             return None
         value: T = loaded.value

@@ -1,0 +1,34 @@
+"""Models that every server has, so that the examples in /docs run as shown."""
+
+from functools import cache
+from typing import Any
+
+import orjson
+
+from mtbayes.operations import fitting, reduction
+from mtbayes.operations.operation import Operation
+from mtbayes.schemas.parsing import parse
+from mtbayes.schemas.prediction import EXAMPLE_MODEL_ID
+from mtbayes.schemas.reduction import EXAMPLE_REDUCER_ID
+from mtbayes.settings import DEFAULT_OWNER, Settings
+from mtbayes.storage.models import MODELS, Model
+from mtbayes.storage.workspace import Storage, Workspace
+
+# Each is what the first example of an operation gives.
+_MADE_BY: dict[str, Operation[Any, Any]] = {
+    EXAMPLE_MODEL_ID: fitting.fit_supervised,
+    EXAMPLE_REDUCER_ID: reduction.reduce,
+}
+
+
+def load_model(model_id: str, workspace: Workspace) -> Model:
+    """One of the owner's models, or an example."""
+    return _example(model_id) if model_id in _MADE_BY else workspace.load(MODELS, model_id)
+
+
+@cache
+def _example(model_id: str) -> Model:
+    operation = _MADE_BY[model_id]
+    body = orjson.dumps(operation.request.model_json_schema()["examples"][0])
+    scratch = Workspace(Storage(Settings.model_construct(store_url="memory:///")), DEFAULT_OWNER)
+    return scratch.load(MODELS, operation.run(parse(operation.request, body), scratch).model_id)
