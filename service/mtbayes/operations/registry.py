@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from mtbayes.operations import clustering, fitting, planning, prediction, reduction, risk, simulation, sweep
+from mtbayes.operations import (
+    clustering,
+    fitting,
+    planning,
+    prediction,
+    reduction,
+    risk,
+    simulation,
+    sweep,
+    transform,
+)
 from mtbayes.operations.operation import Operation
 
 # Routes are tried in this order, so the two that are called most come first.
@@ -21,5 +31,5 @@ OPERATIONS: list[Operation[Any, Any]] = [
     prediction.evaluate,
     clustering.cluster,
     reduction.reduce,
-    reduction.transform,
+    transform.transform,
 ]

@@ -1,0 +1,84 @@
+"""Similarity graphs for spectral clustering: symmetric (N, N) weights with no loops, sparse or dense."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mtbayes.arrays import Floats
+from mtbayes.errors import UnsuitableData
+from mtbayes.unsupervised.geometry import squared_distances
+from mtbayes.unsupervised.limits import MAX_DENSE_ROWS, require_affordable, require_at_most
+
+Graph: TypeAlias = Any  # a NumPy array or a SciPy sparse array
+
+NEIGHBOURS = 10
+SPARSE_SHARE = 0.03  # with fewer edges than this share of all pairs, sparse algebra is faster
+NEGLIGIBLE = 1e-12  # an edge this much lighter than the heaviest is lost in rounding
+
+
+def neighbour_graph(rows: Floats, n_neighbors: int | None = None) -> Graph:
+    """Weight 1 between mutual neighbours and 1/2 between one-sided ones. A row counts as its own first."""
+    from scipy.sparse import csr_array
+    from sklearn.neighbors import NearestNeighbors
+
+    n_rows, n_columns = rows.shape
+    if n_neighbors and n_neighbors > n_rows:
+        raise UnsuitableData(
+            f"n_neighbors is {n_neighbors}, but there are only {n_rows} rows. Ask for fewer."
+        )
+    count = n_neighbors or _default_neighbours(n_rows)
+    by_tree = n_columns <= 6  # beyond that, matrix products beat a search tree
+    require_affordable(
+        "spectral clustering",
+        cells=10 * n_rows * count,
+        operations=0 if by_tree else n_rows**2 * (n_columns + 30),
+        advice="Use k-means, send fewer rows, or reduce the columns first.",
+    )
+    centred = rows - rows.mean(axis=0)
+    search = NearestNeighbors(n_neighbors=count - 1, algorithm="kd_tree" if by_tree else "brute")
+    one_sided = csr_array(search.fit(centred).kneighbors_graph())
+    return (one_sided + one_sided.T) / 2
+
+
+def _default_neighbours(n_rows: int) -> int:
+    """In a small table the usual number would reach across every cluster."""
+    return min(NEIGHBOURS, n_rows, max(3, n_rows // 4))
+
+
+def rbf_graph(rows: Floats, gamma: float | None = None) -> Graph:
+    """Weights exp(-gamma |x - y|²). By default they fall to 1/e at a typical row's tenth neighbour."""
+    require_at_most(
+        len(rows),
+        MAX_DENSE_ROWS,
+        "The number of rows for an RBF graph, which holds every pair,",
+        "Use the neighbour graph.",
+    )
+    centred = rows - rows.mean(axis=0)
+    weights = squared_distances(centred, centred)
+    if gamma is None:
+        rank = _default_neighbours(len(rows)) - 1
+        reach = float(np.partition(weights, rank, axis=1)[:, rank].mean())
+        gamma = 1 / max(reach, 1e-9 * float(weights.mean()))
+    weights *= -gamma
+    return _without_loops(np.exp(np.maximum(weights, -100, out=weights), out=weights))
+
+
+def given_graph(similarities: Floats) -> Graph:
+    """The caller's own symmetric weights."""
+    if similarities.min() < 0:
+        row, column = np.unravel_index(similarities.argmin(), similarities.shape)
+        raise UnsuitableData(
+            f"The similarity at row {row}, column {column} is negative. A graph needs weights of 0 or more."
+        )
+    return _without_loops(similarities.copy())
+
+
+def _without_loops(weights: Floats) -> Graph:
+    from scipy.sparse import csr_array
+
+    np.fill_diagonal(weights, 0)
+    weights[weights <= max(NEGLIGIBLE * weights.max(), 1e-40)] = 0
+    n_edges = np.count_nonzero(weights)
+    if n_edges == 0:
+        raise UnsuitableData("The graph has no edge. Lower gamma, or send some similarities above 0.")
+    return csr_array(weights) if n_edges < SPARSE_SHARE * weights.size else weights

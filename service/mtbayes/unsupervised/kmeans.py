@@ -1,0 +1,61 @@
+"""k-means: the centres that minimise the squared distance from each row to the nearest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtbayes import progress
+from mtbayes.arrays import Floats
+from mtbayes.unsupervised.clustering import Assigner, Partition
+from mtbayes.unsupervised.geometry import memberships_of, squared_distances
+from mtbayes.unsupervised.limits import require_affordable
+
+TYPICAL_ITERATIONS = 30
+
+
+@dataclass(frozen=True)
+class Centres(Assigner):
+    """A row x belongs to the nearest of `centres` to z = (x - offset) / unit."""
+
+    centres: Floats  # (K, D)
+
+    def memberships(self, rows: Floats) -> Floats:
+        """(N, D) -> (N, K): 1 for the nearest centre, 0 for the others."""
+        origin = self.centres.mean(axis=0)
+        nearest = squared_distances(rows - origin, self.centres - origin).argmin(axis=1)
+        return memberships_of(nearest, len(self.centres))
+
+
+@dataclass(frozen=True)
+class KMeansFit(Partition):
+    model: Centres
+    inertia: float  # the sum of squared distances to the nearest centre
+
+
+def fit_kmeans(
+    rows: Floats, n_clusters: int, *, restarts: int = 10, max_iterations: int = 300, seed: int = 0
+) -> KMeansFit:
+    """The best of several runs of Lloyd's algorithm on (N, D) rows, each from a k-means++ start."""
+    from sklearn.cluster import KMeans, kmeans_plusplus
+
+    require_affordable(
+        "k-means",
+        cells=n_clusters * rows.shape[1],
+        operations=rows.size * n_clusters * restarts * TYPICAL_ITERATIONS,
+        advice="Ask for fewer clusters or restarts, or reduce the columns first.",
+    )
+
+    def start(centred: Floats, count: int, random_state: np.random.RandomState) -> Floats:
+        progress.checkpoint()  # the only place where scikit-learn hands control back
+        centres: Floats = kmeans_plusplus(centred, count, random_state=random_state)[0]
+        return centres
+
+    fitted = KMeans(n_clusters, init=start, n_init=restarts, max_iter=max_iterations, random_state=seed).fit(
+        rows
+    )
+    return KMeansFit(
+        labels=fitted.labels_,
+        converged=bool(fitted.n_iter_ < max_iterations),
+        model=Centres(fitted.cluster_centers_),
+        inertia=float(fitted.inertia_),
+    )

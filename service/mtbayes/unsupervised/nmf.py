@@ -1,0 +1,90 @@
+"""Non-negative matrix factorisation: each row is a sum of parts, with no subtraction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtbayes import progress
+from mtbayes.arrays import Floats
+from mtbayes.errors import UnsuitableData
+from mtbayes.unsupervised.geometry import squared_norms
+from mtbayes.unsupervised.limits import require_affordable, require_components
+from mtbayes.unsupervised.reduction import Reducer, Reduction
+
+ROUND = 50  # iterations between two checkpoints
+TOLERANCE = 1e-4  # on the relative fall of the error over a round
+NEGLIGIBLE_ERROR = 1e-4  # relative to the data
+ENCODING_SWEEPS = 500
+
+
+@dataclass(frozen=True)
+class Parts(Reducer):
+    """The codes of x are the c >= 0 that bring c @ components closest to x / unit."""
+
+    components: Floats  # (K, D), non-negative
+
+    @property
+    def n_components(self) -> int:
+        return len(self.components)
+
+    def encode(self, rows: Floats) -> Floats:
+        """Non-negative least squares, one component at a time."""
+        _require_non_negative(rows)
+        gram, targets = self.components @ self.components.T, self.components @ rows.T
+        codes = np.maximum(np.linalg.pinv(gram, 1e-10) @ targets, 0)  # (K, N), exact wherever no bound is met
+        for _ in range(ENCODING_SWEEPS):
+            progress.checkpoint()
+            before = codes.copy()
+            for part in np.flatnonzero(gram.diagonal()):
+                codes[part] = np.maximum(
+                    codes[part] + (targets[part] - gram[part] @ codes) / gram[part, part], 0
+                )
+            if (np.abs(codes - before).max(axis=0) <= 1e-7 * codes.max(axis=0)).all():
+                break
+        return codes.T
+
+    def decode(self, codes: Floats) -> Floats:
+        return codes @ self.components
+
+
+def fit_nmf(rows: Floats, n_components: int, *, max_iterations: int = 1000, seed: int = 0) -> Reduction:
+    """Minimise the squared error by coordinate descent. Components have length 1, the most used first."""
+    from sklearn.decomposition import NMF
+
+    _require_non_negative(rows)
+    require_components(n_components, min(rows.shape), "the rows or the columns")
+    require_affordable(
+        "NMF", cells=0, operations=2 * rows.size * n_components * 200, advice="Ask for fewer components."
+    )
+    # scikit-learn's start suits ordinary magnitudes only, so others are brought into that range.
+    size = float(np.sqrt(np.vdot(rows, rows) / rows.size))
+    unit = size / np.clip(size, 0.01, 1000)
+    scaled, negligible = rows / unit, NEGLIGIBLE_ERROR * np.linalg.norm(rows) / unit
+
+    start: dict[str, Floats] = {}
+    error, converged = np.inf, False
+    for done in range(0, max_iterations, ROUND):
+        progress.checkpoint(done / max_iterations)
+        iterations = min(ROUND, max_iterations - done)
+        solver = NMF(
+            n_components, init="custom" if start else "nndsvda", tol=0, max_iter=iterations, random_state=seed
+        )
+        start = {"W": solver.fit_transform(scaled, **start), "H": solver.components_}
+        previous, error = error, solver.reconstruction_err_
+        if converged := bool(previous - error <= TOLERANCE * error or error < negligible):
+            break
+
+    lengths = np.sqrt(squared_norms(start["H"]))
+    codes = start["W"] * lengths * unit
+    order = np.argsort(-squared_norms(codes.T))
+    components = (start["H"] / np.where(lengths > 0, lengths, 1)[:, None])[order]
+    return Reduction(Parts(components), codes[:, order], converged, components)
+
+
+def _require_non_negative(rows: Floats) -> None:
+    if rows.min() < 0:
+        row, column = np.argwhere(rows < 0)[0]
+        raise UnsuitableData(
+            f"NMF needs values of 0 or more, but row {row}, column {column} is negative. "
+            "Shift that column, or use pca."
+        )
