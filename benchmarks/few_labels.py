@@ -211,6 +211,7 @@ def rivals(client, dimension=1000, trials=8, n_test=3000):
         return [name, *cells, f"{to_beat / results[0][1]:.1f}", f"{to_beat / np.mean(in_process):.1f}"]
 
     warnings.simplefilter("ignore")
+    fit(client, REGIMES["few labels"].draw(0).training)  # a server's first request is slower than the rest
     print_table(
         ["regime", "mtbayes", *RIVALS, "speed-up, HTTP", "speed-up, in process"],
         (row(name, at_dimension(setting, dimension)) for name, setting in (REGIMES | UNEVEN).items()),
