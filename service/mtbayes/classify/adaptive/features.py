@@ -1,6 +1,5 @@
 """The coordinates that the fit works in: the same whatever the units of the caller's columns."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from mtbayes.classify.classifier import TINY, Classifier
 from mtbayes.classify.training import TrainingSet
 from mtbayes.progress import checkpoint
 
-_BLOCK_CELLS = 1 << 17  # rows are converted a block at a time, so that no temporary is the size of the data
+_BLOCK_CELLS = 1 << 16  # rows are converted a block at a time, so that no temporary is the size of the data
 _MIN_COUNT_COLUMNS = 50  # with fewer, the length of a row is information and not a nuisance
 _MIN_ZERO_SHARE = 0.2
 _KURTOSIS_POWER = 0.2
@@ -28,14 +27,25 @@ class FeatureMap:
 
     def apply(self, features: Floats, rows: Ints) -> Floats:
         """(len(rows), D) in float32, which is enough once offsets and units are gone."""
+        mapped = self.columns(features, rows)
+        if self.counts:
+            mapped /= np.sqrt(np.vecdot(mapped, mapped) + TINY)[:, None]
+        return mapped
+
+    def columns(self, features: Floats, rows: Ints) -> Floats:
+        """The same, before the rows are brought to unit length."""
         mapped = np.empty((len(rows), features.shape[1]), np.float32)
-        for where, block in _blocks(features, rows, self.counts):
-            if not self.counts:
-                block -= self.origin
-            block *= self.gain
+        step = max(1, _BLOCK_CELLS // features.shape[1])
+        gain = self.gain.astype(features.dtype) if self.counts else self.gain
+        for start in range(0, len(rows), step):
+            checkpoint()
+            block = features[rows[start : start + step]]
             if self.counts:
-                block /= np.sqrt(np.vecdot(block, block) + TINY)[:, None]
-            mapped[where] = block
+                roots = np.abs(block)
+                np.copysign(np.sqrt(roots, out=roots), block, out=block)
+            else:
+                block = block - self.origin
+            np.multiply(block, gain, out=mapped[start : start + step])
         return mapped
 
     def classifier(self, weights: Floats, intercepts: Floats) -> Classifier:
@@ -93,10 +103,7 @@ def _look_like_counts(features: Floats, rows: Ints) -> bool:
 
 def _moments(training: TrainingSet, rows: Ints, rough: FeatureMap) -> _Moments:
     n_rows, labels = len(rows), training.labels[rows]
-    values = np.empty((n_rows, len(rough.gain)), np.float32)
-    for where, block in _blocks(training.features, rows, rough.counts):
-        block -= rough.origin
-        np.multiply(block, rough.gain, out=values[where])
+    values = rough.columns(training.features, rows)
     mean = values.mean(axis=0, dtype=float)
     values -= mean.astype(np.float32)
     members = np.equal.outer(np.unique(labels[labels >= 0]), labels).astype(np.float32)
@@ -111,13 +118,3 @@ def _moments(training: TrainingSet, rows: Ints, rough: FeatureMap) -> _Moments:
     freedom = varies.sum() * max(len(members) - 1, 0)
     no_signal = members.sum() >= _LABELS_TO_RULE_OUT_SIGNAL and statistic < freedom + 3 * np.sqrt(2 * freedom)
     return _Moments(n_rows, mean, squares, fourth_powers, bool(no_signal))
-
-
-def _blocks(features: Floats, rows: Ints, rooted: bool) -> Iterator[tuple[slice, Floats]]:
-    """Copies of the rows in float64, a few at a time, with their place among `rows`."""
-    step = max(1, _BLOCK_CELLS // features.shape[1])
-    for start in range(0, len(rows), step):
-        checkpoint()
-        where = slice(start, start + step)
-        block = features[rows[where]].astype(float, copy=False)
-        yield where, np.copysign(np.sqrt(np.abs(block)), block) if rooted else block

@@ -143,7 +143,9 @@ def _centre_and_rein_in(rows: Floats) -> Floats:
 
 
 def _principal(gram: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues that stand above rounding, and their eigenvectors in float32."""
-    eigenvalues, vectors = np.linalg.eigh(gram.astype(float))
+    """The eigenvalues of a float32 matrix that stand above rounding, and their eigenvectors."""
+    from scipy.linalg import eigh  # slow to load; NumPy's works in float64, at twice the cost
+
+    eigenvalues, vectors = eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
     first = np.searchsorted(eigenvalues, max(_RANK_TOLERANCE * eigenvalues[-1], 1e-12))
-    return eigenvalues[first:], vectors[:, first:].astype(np.float32)
+    return eigenvalues[first:].astype(float), vectors[:, first:]

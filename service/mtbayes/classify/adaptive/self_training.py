@@ -1,5 +1,6 @@
 """Unlabelled rows: the supervised model and two relabelled ones, averaged as the held-out labels see fit."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +17,9 @@ from mtbayes.classify.training import UNLABELED
 _FOLDS = 4
 _MAX_ROWS, _MAX_RANK = 10_000, 2_000
 _MIN_ROWS, _MIN_ROWS_PER_LABEL = 20, 0.25
-_SUPERVISED_LOG_ODDS = -1.0  # against the cautious model
-_LABEL_WEIGHT = 0.5  # on the held-out log-likelihood
+_LABEL_WEIGHT = 0.7  # on the held-out log-likelihood
 _CLEAR_GAIN, _GAIN_WEIGHT = 0.1, 25.0
+_MAX_BOLD_LOG_ODDS, _ONE_COLUMN = 1.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,7 @@ def self_train(fit: SupervisedFit, unlabeled: Floats) -> SelfTrained:
         rivals = [start, *(each.model for each in relabeled(start, shown))]
         logits[:, ~shown] = [model.logits(labeled[~shown]) for model in rivals]
 
-    # A few labels choose poorly. The rows help: where there are true clusters, more rounds part them further.
-    parting = np.log(cautious.overlap / bold.overlap)
-    prior = np.array([_SUPERVISED_LOG_ODDS, 0, min(_GAIN_WEIGHT * (parting - _CLEAR_GAIN), 2)])
+    prior = np.array([0, 0, _bold_log_odds(cautious, bold, fit.model)])
     checked = [_rescaled(each, labels, shares) for each in logits]
     votes = softmax(prior - _LABEL_WEIGHT * np.array([_log_loss(held_out) for held_out, _ in checked]))
 
@@ -73,7 +72,7 @@ def self_train(fit: SupervisedFit, unlabeled: Floats) -> SelfTrained:
     after, factor_after = _rescaled(np.tensordot(votes, logits, 1), labels, shares)
     steadying = 1 / len(kept)  # one mistake's worth, as a ratio of small counts is wild
     return SelfTrained(
-        model=mean.sharpened(factor_after / factor_before, shares),
+        model=mean.sharpened(factor_after / min(factor_before, 1), shares),
         error_factor=(error_rate(after) + steadying) / (error_rate(before) + steadying),
         rounds=(0, CAUTIOUS.rounds, BOLD.rounds)[votes.argmax()],
     )
@@ -87,6 +86,22 @@ def adapt(model: TaskModel, unlabeled: Floats, shares: Floats) -> SelfTrained:
     no_labels = np.full(len(rows), UNLABELED)
     cautious = relabel(cloud_of(rows, len(rows)), no_labels, model, shares, len(shares), CAUTIOUS)
     return SelfTrained(cautious.model, 1.0, CAUTIOUS.rounds)
+
+
+def _bold_log_odds(cautious: Relabeled, bold: Relabeled, start: TaskModel) -> float:
+    """A few labels choose poorly, and the rows help: more rounds part true clusters further.
+
+    A yes-or-no column makes perfect clusters too, and those are rarely the classes.
+    """
+    if _top_column_share(bold.model) > _top_column_share(start) + _ONE_COLUMN:
+        return -np.inf
+    parting = math.log(cautious.overlap / bold.overlap)
+    return min(_GAIN_WEIGHT * (parting - _CLEAR_GAIN), _MAX_BOLD_LOG_ODDS)
+
+
+def _top_column_share(model: TaskModel) -> float:
+    by_column = model.weights.var(axis=1)
+    return float(by_column.max() / (by_column.sum() + 1e-30))
 
 
 def _row_limit(rows: Floats) -> int:

@@ -1,0 +1,199 @@
+"""The adaptive method on real data, through HTTP: the tables of docs/real-data.md.
+
+python -m benchmarks.real_data FOLDER [trials] [speed] [harm] [scaling] [curve]
+
+FOLDER holds `tools/transfer_trials.py`, and the data sets and baselines that it reads.
+"""
+
+import argparse
+import importlib.util
+import json
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegressionCV
+
+from benchmarks.harness import npy_bytes, print_table, seconds, uncached_server
+
+
+def load_protocol(folder):
+    spec = importlib.util.spec_from_file_location("transfer_trials", folder / "tools/transfer_trials.py")
+    protocol = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(protocol)
+    return protocol
+
+
+def settings(protocol, binary_only=False):
+    """(name, problem, trials) for each problem and number of labels."""
+    for problem in protocol.problems():
+        if problem.binary or not binary_only:
+            for n_labels in problem.label_counts:
+                yield f"{problem.name}/{n_labels}", problem, list(protocol.trials(problem, n_labels))
+
+
+def columns_of(problem, rows):
+    return {"features": problem.x[rows], "labels": problem.y[rows], "tasks": problem.task[rows]}
+
+
+def fit(client, **columns):
+    return client.call("/fit-supervised", {"dataset_id": client.upload(**columns)})["model_id"]
+
+
+def measured_error(client, model_id, problem, trial):
+    query = {"model_id": model_id, "task": trial.target}
+    guesses = client.call("/predict/file", params=query, content=npy_bytes(problem.x[trial.test]))["labels"]
+    return np.mean(guesses != problem.y[trial.test])
+
+
+def trials(server, protocol):
+    """Error, expected error and its interval, beside the logistic regressions; then with unlabelled rows."""
+    baselines = json.loads((protocol.SHARED / "reference/transfer_baselines.json").read_text())
+    summary = protocol.compare(server.client, protocol.problems(), baselines, semi=True)
+    print()
+    print_table(["figure", "value"], summary.items())
+
+
+def speed(server, protocol):
+    """The trials' own search over 6 values of C in 3 folds, and scikit-learn's default of 10 in 5."""
+    searches = [{"Cs": np.logspace(-3, 2, 6), "cv": 3, "scoring": "neg_log_loss", "max_iter": 200}, {}]
+
+    def times(problem, trial):
+        columns = columns_of(problem, trial.train)
+        request = {"dataset_id": server.client.upload(**columns)}
+        rows, labels = columns["features"].astype(float), columns["labels"]
+        time.sleep(0.2)  # BLAS threads spin for a while after the rival's fit
+        ours = seconds(lambda: server.client.call("/fit-supervised", request), repeats=1)
+        time.sleep(0.2)
+        theirs = [seconds(lambda s=s: LogisticRegressionCV(**s).fit(rows, labels), 1) for s in searches]
+        return ours, *theirs
+
+    table = {
+        name: np.mean([times(problem, trial) for trial in runs[::3]], axis=0)
+        for name, problem, runs in settings(protocol)
+    }
+    table["total"] = np.sum(list(table.values()), axis=0)
+    print_table(
+        ["setting", "fit, ms", "6 x 3 search, ms", "ratio", "default search, ms", "ratio"],
+        (
+            [
+                name,
+                f"{1e3 * ours:.0f}",
+                *(text for t in theirs for text in (f"{1e3 * t:.0f}", f"{t / ours:.1f}")),
+            ]
+            for name, (ours, *theirs) in table.items()
+        ),
+    )
+
+
+def harm(server, protocol):
+    """What one more task of 400 rows costs the target, in points of error."""
+
+    def costs(problem, trial, rng):
+        columns = columns_of(problem, trial.train)
+        source = problem.task[trial.train[-1]]
+        copied = rng.permutation(np.flatnonzero(problem.task == source))[:400]
+        rows, labels, classes = problem.x[copied], problem.y[copied], np.unique(problem.y)
+        intruders = [
+            (rng.normal(size=rows.shape).astype(rows.dtype), rng.choice(classes, len(rows))),
+            (rows, rng.permutation(labels)),
+            (rows, classes[::-1][np.searchsorted(classes, labels)]),
+        ]
+        errors = [measured_error(server.client, fit(server.client, **columns), problem, trial)]
+        for features, their_labels in intruders:
+            extra = {"features": features, "labels": their_labels, "tasks": np.full(len(rows), "intruder")}
+            joined = {name: np.concatenate([columns[name], extra[name]]) for name in columns}
+            errors.append(measured_error(server.client, fit(server.client, **joined), problem, trial))
+        return 100 * (np.array(errors[1:]) - errors[0])
+
+    rng = np.random.default_rng(0)
+    table = {
+        name: np.mean([costs(problem, trial, rng) for trial in runs], axis=0)
+        for name, problem, runs in settings(protocol)
+    }
+    table["mean"] = np.mean(list(table.values()), axis=0)
+    print_table(
+        ["setting", "Gaussian noise", "shuffled labels", "flipped labels"],
+        ([name, *(f"{cost:+.1f}" for cost in row)] for name, row in table.items()),
+    )
+
+
+def scaling(_server, _protocol):
+    """Two tasks of correlated float32 columns. Each shape has a new server, so its peak is its own."""
+
+    def measure(n_rows, dimension):
+        rng = np.random.default_rng(0)
+        labels = rng.integers(2, size=n_rows)
+        features = rng.standard_normal((n_rows, dimension), dtype=np.float32)
+        features += rng.standard_normal((n_rows, 1), dtype=np.float32)
+        features[:, :10] += labels[:, None]
+        with uncached_server() as server:
+            fit(server.client, features=features[:100, :20], labels=labels[:100])  # loads the libraries
+            tasks = rng.choice(["a", "b"], n_rows)
+            request = {"dataset_id": server.client.upload(features=features, labels=labels, tasks=tasks)}
+            start = time.perf_counter()
+            growth = server.peak_growth(lambda: server.client.call("/fit-supervised", request))
+            elapsed = time.perf_counter() - start
+        size = features.nbytes
+        return f"{n_rows:,} x {dimension:,}", f"{size / 1e6:.0f}", f"{elapsed:.2f}", f"{growth / size:.1f}"
+
+    shapes = [(200, 5_000), (200, 50_000), (50_000, 50), (500_000, 50), (5_000, 1_000), (50_000, 1_000)]
+    print_table(["shape", "MB", "fit, s", "peak growth / size"], (measure(*shape) for shape in shapes))
+
+
+def curve(server, protocol):
+    """The error predicted for four times the labels, against the error then measured."""
+
+    def case(problem, trial, n_labels):
+        model_id = fit(server.client, **columns_of(problem, trial.train))
+        request = {"model_id": model_id, "task": trial.target, "label_counts": [n_labels, 4 * n_labels]}
+        today, later = server.client.call("/learning-curve", request)["points"]
+        more = np.concatenate([trial.train, trial.unlabeled[: 3 * n_labels]])
+        error = measured_error(server.client, fit(server.client, **columns_of(problem, more)), problem, trial)
+        low, high = later["expected_error_interval"]
+        miss = later["expected_error"] - error
+        return abs(miss), miss, abs(today["expected_error"] - error), low <= error <= high, high - low
+
+    table = {
+        n_labels: [
+            case(problem, trial, n_labels)
+            for problem in protocol.problems()
+            if problem.binary and (n_labels >= 50 or n_labels in problem.label_counts)
+            for trial in protocol.trials(problem, n_labels)
+            if len(trial.unlabeled) >= 3 * n_labels
+        ]
+        for n_labels in (20, 50, 100)
+    }
+    table["all"] = [each for cases in table.values() for each in cases]
+
+    def line(name, cases):
+        miss, bias, unchanged, held, width = 100 * np.mean(cases, axis=0)
+        figures = f"{miss:.1f} {bias:+.1f} {unchanged:.1f} {miss / unchanged:.2f} {held:.0f}% {width:.1f}"
+        return name, len(cases), *figures.split()
+
+    print_table(
+        ["labels", "cases", "mean miss", "bias", "miss of no change", "ratio", "interval holds", "width"],
+        (line(*item) for item in table.items()),
+    )
+
+
+def main():
+    parts = {part.__name__: part for part in (trials, speed, harm, scaling, curve)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", help="all of them by default")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no part is called {', '.join(sorted(unknown))}")
+    warnings.filterwarnings("ignore", module="sklearn")
+    protocol = load_protocol(arguments.folder)
+    with uncached_server() as server:
+        for name in arguments.parts or parts:
+            print(f"## {name}\n")
+            parts[name](server, protocol)
+
+
+if __name__ == "__main__":
+    main()
