@@ -31,14 +31,10 @@ def gather_experts(paths: list[RidgePath], alone: list[Regression], shares: Floa
     weights = np.array([fit.weights / share for fit, share in zip(alone, shares, strict=True)], np.float32)
     weights -= weights.mean(axis=2, keepdims=True)
     each = 1 + _PROBE_ROWS // len(paths)
-    probe = np.vstack(
-        [
-            path.cloud.rows[spread_out(path.n_rows, each)] / np.float32(np.sqrt(path.cloud.variance))
-            for path in paths
-        ]
-    )
-    scores = (probe @ weights).reshape(len(paths), -1).astype(float)
-    agreement = scores @ scores.T
+    agreement = np.zeros((len(paths), len(paths)))
+    for path in paths:
+        scores = (path.cloud.rows[spread_out(path.n_rows, each)] @ weights).reshape(len(paths), -1)
+        agreement += scores @ scores.T / path.cloud.variance
     if not (pool and pooling_pays(paths)):
         return Experts(weights, agreement, None)
 
@@ -66,19 +62,21 @@ def advise(experts: Experts, task: int, shares: Floats, correlation: Floats | No
     if correlation is None:
         # The leading component gives a weak expert little weight, and a flipped one a negative weight.
         consensus = _oriented(components[-1])
-        trust, start = 1.0, _CONSENSUS_MEAN
+        trust, start, unanimity = 1.0, _CONSENSUS_MEAN, consensus.sum() / np.abs(consensus).sum()
     else:
         consensus = correlation[task, heard]
-        trust, start = np.abs(consensus).max(), 1.0
+        trust, start, unanimity = np.abs(consensus).max(), 1.0, 1.0
     consensus = consensus / np.abs(consensus).sum()
 
+    strengths = np.diag(experts.agreement)[heard]
+    n_effective = float(strengths.sum() ** 2 / (strengths @ strengths))  # an expert on noise does not count
     mixing = np.zeros((1 + min(heard.sum(), _MAX_DISSENTS), len(heard)), np.float32)
     mixing[0, heard] = consensus
-    mixing[1:, heard] = np.sqrt(_DISSENT_VARIANCE / heard.sum()) * components[-_MAX_DISSENTS:]
+    mixing[1:, heard] = np.sqrt(_DISSENT_VARIANCE / n_effective) * components[-_MAX_DISSENTS:]
     directions = np.tensordot(mixing, experts.weights, 1)
     if experts.pooled is not None:
         # The more tasks there are, the more of the consensus comes from pooling them.
-        step, pooled_share = experts.pooled[task] - directions[0], 1 - 2 / (heard.sum() + 2)
+        step, pooled_share = experts.pooled[task] - directions[0], 1 - 2 / (n_effective + 2)
         directions[0] += pooled_share * step
         directions = np.concatenate([directions, [step * _POOLING_VARIANCE**0.5]])
         start += pooled_share * _POOLED_BONUS
@@ -86,4 +84,6 @@ def advise(experts: Experts, task: int, shares: Floats, correlation: Floats | No
 
     shares = shares.astype(np.float32)
     directions = (directions - (directions @ shares)[..., None]) * (shares * float(trust))
-    return Advice(directions, np.eye(len(directions))[0] * start / np.sqrt(_CONSENSUS_VARIANCE))
+    return Advice(
+        directions, np.eye(len(directions))[0] * start / np.sqrt(_CONSENSUS_VARIANCE), float(unanimity)
+    )

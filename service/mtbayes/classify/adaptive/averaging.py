@@ -64,7 +64,8 @@ def average(
     evidence_weight = _EVIDENCE_WEIGHT * min(1, _EVIDENCE_LABELS / path.n_rows)
     held_out_fit = -0.5 * n_audited * np.log(total_loss).reshape(grid)
     merit = n_independent * (_HELD_OUT_WEIGHT * held_out_fit + evidence_weight * candidates.log_evidence)
-    log_shares = (merit + (_STANCE_LOG_PRIOR[:, None] + _RIDGE_LOG_PRIOR + hint)[: grid[0]]).ravel()
+    stances = _STANCE_LOG_PRIOR * [1, 1, 1 if advice is None else min(2 * advice.unanimity, 1)]
+    log_shares = (merit + (stances[:, None] + _RIDGE_LOG_PRIOR + hint)[: grid[0]]).ravel()
 
     # Taking a row's vote back keeps its held-out score from being flattered by the choice.
     votes = n_independent * (_HELD_OUT_WEIGHT + evidence_weight) * 0.5 * n_audited * losses.T / total_loss

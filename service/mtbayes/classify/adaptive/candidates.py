@@ -21,6 +21,7 @@ class Advice:
 
     directions: Floats  # (J, D, K), scaled so that each u_j has variance 1
     start: Floats  # (J,), the prior mean of u
+    unanimity: float  # 1 where the other tasks name the classes alike, 0 where half of them are flipped
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,21 @@ def candidates_with_advice(path: RidgePath, advice: Advice) -> Candidates:
     starts = np.array([advice.start, -advice.start])[:, None]  # (2, 1, J)
 
     overlap = directions.swapaxes(0, 1) @ directions.transpose(1, 2, 0)  # (R, J, J)
-    precision = np.tensordot(passed * path.cloud.eigenvalues, overlap, 1) + firmness * np.eye(len(directions))
+    information, vectors = np.linalg.eigh(np.tensordot(passed * path.cloud.eigenvalues, overlap, 1))
+    precision = np.maximum(information, 0) + firmness  # (L, J), of u along those vectors
+    root = vectors / np.sqrt(precision)[:, None]  # of its covariance
     pull = passed @ np.einsum("jrk,rk->rj", directions, path.moments) + firmness * starts
-    covariance = np.linalg.inv(precision)
-    borrowed = np.einsum("lij,slj->sli", covariance, pull)
+    borrowed = np.einsum("lij,slj->sli", root @ root.mT, pull)
 
     advised = np.tensordot(borrowed, directions, 1)
     own = path.inverse[:, :, None] * (path.moments - path.cloud.eigenvalues[:, None] * advised)
     # A row also sways u. Exact for two classes; with more, its K - 1 leverages are replaced by their mean.
-    whitened = np.linalg.cholesky(covariance).mT @ directions.reshape(len(directions), -1)
+    whitened = root.mT @ directions.reshape(len(directions), -1)
     sway = path.cloud.scores(whitened.reshape(len(passed), *directions.shape) * passed[:, None, :, None])
     held_out = path.held_out(own + advised, path.leverage + np.einsum("ljka,ljka->la", sway, sway) / n_free)
 
     misfit = _misfit_alone(path) + firmness * (advice.start @ advice.start) - np.vecdot(borrowed, pull)
-    evidence = _log_evidence(path, misfit, np.linalg.slogdet(precision / firmness).logabsdet)
+    evidence = _log_evidence(path, misfit, np.log(precision / firmness).sum(axis=1))
     alone = candidates_alone(path, len(directions))
     return Candidates(
         own=np.concatenate([alone.own, own]),

@@ -73,7 +73,7 @@ def learn_feature_map(training: TrainingSet, task_rows: list[Ints]) -> FeatureMa
     Plain standardisation blows up rare words and border pixels; no scaling depends on the units.
     """
     features = training.features
-    counts = 2 * sum(_look_like_counts(features, rows) for rows in task_rows) >= len(task_rows)
+    counts = _look_like_counts(features, task_rows)
     low, high = features.min(axis=0).astype(float), features.max(axis=0).astype(float)
     size = np.maximum(np.abs(low), np.abs(high))
     varies = high / 2 - low / 2 > _ROUNDING * size
@@ -93,12 +93,20 @@ def learn_feature_map(training: TrainingSet, task_rows: list[Ints]) -> FeatureMa
     return replace(rough, origin=first if counts else first + reach * moments[0].mean, gain=gain)
 
 
-def _look_like_counts(features: Floats, rows: Ints) -> bool:
-    """Many columns, no negative cell and many zeros: words, histograms, pixels, rectified activations."""
+def _look_like_counts(features: Floats, task_rows: list[Ints]) -> bool:
+    """Many columns, no negative cell and many zeros: words, histograms, pixels, rectified activations.
+
+    One task with zeros is enough, and a minority with negative cells does not spoil it.
+    """
     if features.shape[1] < _MIN_COUNT_COLUMNS:
         return False
-    sample = features[rows[:: 1 + len(rows) * features.shape[1] // _BLOCK_CELLS]]
-    return bool(sample.min() >= 0 and np.mean(sample == 0) >= _MIN_ZERO_SHARE)
+    n_nonnegative, any_sparse = 0, False
+    for rows in task_rows:
+        sample = features[rows[:: 1 + len(rows) * features.shape[1] // _BLOCK_CELLS]]
+        if sample.min() >= 0:
+            n_nonnegative += 1
+            any_sparse |= bool(np.mean(sample == 0) >= _MIN_ZERO_SHARE)
+    return any_sparse and 2 * n_nonnegative >= len(task_rows)
 
 
 def _moments(training: TrainingSet, rows: Ints, rough: FeatureMap) -> _Moments:

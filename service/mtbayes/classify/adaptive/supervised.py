@@ -16,6 +16,7 @@ from mtbayes.classify.adaptive.ridge import RidgePath, ridge_path
 from mtbayes.classify.adaptive.shares import class_shares, shrink_shares
 
 _MAX_SURVEYED, _LABELS_TO_NEED_NO_HINT = 24, 200
+_ALONE_VOTE = 200
 _USEFUL = 0.03  # the share of its labels' variance that a task must explain to have a say in the ridge
 
 
@@ -67,7 +68,7 @@ def fit_supervised(paths: list[RidgePath], correlation: Floats | None) -> Iterat
 
     for task in by_size:
         path, guidance = prepare(task)
-        guidance = replace(guidance, hint=hint_from([surveyed[t] for t in voters if links[task, t]]))
+        guidance = replace(guidance, hint=hint_from([votes[t] for t in voters if links[task, t]]))
         settled = task in surveyed and path.n_rows >= _LABELS_TO_NEED_NO_HINT
         regression = surveyed[task] if settled else regress(path, guidance)
         model, held_out = finish(path, regression, guidance)
