@@ -29,6 +29,7 @@ openapi: .venv/installed
 clients: clients/generators
 	PATH="$(CURDIR)/clients/generators/bin:$$PATH" openapi-python-client generate \
 		--path openapi/openapi.json --output-path clients/python --overwrite --fail-on-warning
+	echo '{"type": "module"}' > clients/package.json
 	cd examples && npm install --no-package-lock --no-audit --no-fund && npm run generate
 
 clients/generators:

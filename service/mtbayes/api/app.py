@@ -59,7 +59,7 @@ def create_app(settings: Settings) -> FastAPI:
             HTTPException: problems.on_no_route,
         },
     )
-    n_docs_routes = len(app.routes)
+    app.state.json_routes = {}
     for operation in OPERATIONS:
         add_operation(app, operation)
     add_health_routes(app, queue)
@@ -67,8 +67,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(file_routes.router)
     app.include_router(stored_routes.router)
     add_explorer(app)
-    app.routes[:] = app.routes[n_docs_routes:] + app.routes[:n_docs_routes]  # routes are tried in order
 
-    app.add_middleware(Gate, engine=Engine(storage))
+    app.add_middleware(Gate, engine=Engine(storage), json_routes=app.state.json_routes)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return app

@@ -2,13 +2,13 @@
 
 import asyncio
 import io
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
 from fastapi import Response
-from starlette.types import Receive
+from starlette.types import Message, Receive
 
 from mtbayes.api.access import Headers
 from mtbayes.errors import Cancelled, Overloaded, StalledUpload, TooLarge
@@ -45,12 +45,9 @@ class Call:
         declared = int(self.headers.get(b"content-length", 0))
         self._admit(declared, limit)
         buffer = None
+        may_wait_for_ever = 0 < declared <= _ALWAYS_ADMITTED_BYTES  # it holds little, and a timer is not free
         while True:
-            try:
-                async with asyncio.timeout(_STALL_SECONDS):
-                    message = await self.receive()
-            except TimeoutError:
-                raise StalledUpload(f"No more of the body came for {_STALL_SECONDS} seconds.") from None
+            message = await (self.receive() if may_wait_for_ever else self._receive_in_time())
             if message["type"] == "http.disconnect":
                 raise Cancelled("The caller left.")
             chunk: bytes = message["body"]
@@ -63,6 +60,13 @@ class Call:
             buffer.write(chunk)
             if not message["more_body"]:
                 return buffer.getvalue()
+
+    async def _receive_in_time(self) -> Message:
+        try:
+            async with asyncio.timeout(_STALL_SECONDS):
+                return await self.receive()
+        except TimeoutError:
+            raise StalledUpload(f"No more of the body came for {_STALL_SECONDS} seconds.") from None
 
     def _admit(self, n_bytes: int, limit: int) -> None:
         if n_bytes > limit:
@@ -88,6 +92,9 @@ class Call:
         response = Response(body, media_type=media_type)
         response.raw_headers.append((b"x-cache", b"hit" if hit else b"miss"))
         return response
+
+
+Handler = Callable[[Call], Awaitable[Response]]
 
 
 @lru_cache(maxsize=64)

@@ -1,14 +1,15 @@
 """What every request passes: its id, access, errors, metrics and the log."""
 
+import random
 import re
-import secrets
 import time
+from collections.abc import Mapping
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mtbayes.api import metrics
 from mtbayes.api.access import Access
-from mtbayes.api.call import BodyBudget, Call
+from mtbayes.api.call import BodyBudget, Call, Handler
 from mtbayes.api.problems import problem, problem_for
 from mtbayes.errors import MtbayesError, Overloaded
 from mtbayes.logs import log
@@ -19,9 +20,10 @@ _METHODS = {"GET", "POST", "DELETE"}
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, engine: Engine) -> None:
+    def __init__(self, app: ASGIApp, engine: Engine, json_routes: Mapping[str, Handler]) -> None:
         settings = engine.storage.settings
         self._app, self._engine, self._logs_access = app, engine, settings.access_log
+        self._json_routes = json_routes
         self._access, self._budget = Access(settings), BodyBudget(settings.body_memory_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -30,8 +32,9 @@ class Gate:
         start, status, headers = time.perf_counter(), 0, dict(scope["headers"])
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _REQUEST_ID.fullmatch(request_id):
-            request_id = secrets.token_hex(8).encode()
+            request_id = b"%016x" % random.getrandbits(64)
         call = scope["call"] = Call(self._engine, "", headers, receive, self._budget)
+        handler = self._json_routes.get(scope["path"]) if scope["method"] == "POST" else None
 
         async def send_marked(message: Message) -> None:
             nonlocal status
@@ -42,7 +45,8 @@ class Gate:
 
         try:
             call.owner = self._access.owner(scope["path"], headers) or ""
-            await self._app(scope, receive, send_marked)
+            responder = self._app if handler is None else await handler(call)
+            await responder(scope, receive, send_marked)
         except MtbayesError as error:
             await problem_for(error)(scope, receive, send_marked)
         except MemoryError:
@@ -59,7 +63,8 @@ class Gate:
 
     def _record(self, scope: Scope, call: Call, request_id: bytes, status: int, seconds: float) -> None:
         # The route's pattern, never the path or the query, which hold ids and column names.
-        route = scope["route"].path if "route" in scope else "other"
+        unrouted = scope["path"] if scope["path"] in self._json_routes else "other"
+        route = scope["route"].path if "route" in scope else unrouted
         method = scope["method"] if scope["method"] in _METHODS else "other"
         metrics.record(method, route, status, call.cache, seconds)
         if self._logs_access:

@@ -5,18 +5,15 @@ several times slower, stalls the event loop on a large body, and echoes the inpu
 """
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Request, Response
-from fastapi.routing import APIRoute
 
 from mtbayes import limits
-from mtbayes.api.call import Call
+from mtbayes.api.call import Call, Handler
 from mtbayes.operations.operation import JSON, Operation
 from mtbayes.schemas.base import to_json
-
-Handler = Callable[[Call], Awaitable[Response]]
 
 
 async def _current_call(request: Request) -> Call:
@@ -43,17 +40,13 @@ def computed_response(media_types: Iterable[str] = ()) -> dict[int | str, dict[s
 
 
 def add_json_route(app: FastAPI, path: str, request: type, handler: Handler, **described: Any) -> None:
-    class Route(APIRoute):
-        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            async def handle(request: Request) -> Response:
-                return await handler(request.scope["call"])
-
-            return handle
+    """The gate calls the handler; FastAPI's route only describes it."""
 
     def signature(body: Any) -> None: ...
 
     signature.__annotations__["body"] = request
-    app.router.add_api_route(path, signature, methods=["POST"], route_class_override=Route, **described)
+    app.add_api_route(path, signature, methods=["POST"], **described)
+    app.state.json_routes[path] = handler
 
 
 def add_operation(app: FastAPI, operation: Operation[Any, Any]) -> None:

@@ -11,7 +11,7 @@ from mtbayes.operations.operation import Lane
 from mtbayes.schemas.base import timestamp, to_plain
 from mtbayes.schemas.datasets import ClassCount, DatasetList, DatasetReply, DatasetTask, Page, UploadOptions
 from mtbayes.schemas.rows import Rows
-from mtbayes.schemas.specification import default_task_name
+from mtbayes.schemas.specification import DEFAULT_TASK_NAMES
 from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.read import file_format, read_table
@@ -82,7 +82,7 @@ def table_of(rows: Rows, workspace: Workspace) -> Table:
 
 
 def tasks_of(table: Table) -> Coded:
-    return table.tasks or Coded([default_task_name(0)], np.zeros(len(table), np.int32))
+    return table.tasks or Coded([DEFAULT_TASK_NAMES[0]], np.zeros(len(table), np.int32))
 
 
 def labels_of(table: Table) -> Coded:

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from mtbayes.limits import MIB
+from mtbayes.operations.gathering import Gatherer
 from mtbayes.operations.operation import JSON, Lane, Operation
 from mtbayes.operations.pool import Departure, Pool
-from mtbayes.schemas.base import Request
+from mtbayes.schemas.base import Request, to_json
 from mtbayes.schemas.parsing import parse
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace
@@ -18,6 +20,8 @@ T = TypeVar("T")
 _INLINE_BYTES, _LIGHT_BYTES = 32 * 1024, 4 * MIB
 _LIGHT_THREADS, _LIGHT_QUEUE = 8, 512
 _WORTH_SHARING_SECONDS = 0.2
+
+_gatherer = cache(Gatherer[Any, Any])  # one for each operation
 
 
 @dataclass
@@ -60,6 +64,14 @@ class Engine:
 
         lane = operation.lane(request, workspace)
         if lane is Lane.INLINE and media_type == JSON:
+            if (
+                key
+                and operation.run_many
+                and (reply := await _gatherer(operation.run_many).reply_to(request))
+            ):
+                answer = Answer(to_json(reply), hit=False)
+                self.storage.results.remember(owner, key, Result(answer.body, {}))
+                return answer
             return compute(operation, request, workspace, media_type, shared=False)
         pool, flight = self.pools[off_the_loop(lane)], key and (owner, key)
         joined = pool.is_running(flight)

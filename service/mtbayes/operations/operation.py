@@ -1,6 +1,6 @@
 """An operation: a function from a JSON request to a reply, and what the service must know to run it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar, get_type_hints
@@ -32,6 +32,7 @@ class Operation(Generic[R, P]):
     lane: Callable[[R, Workspace], Lane]
     formats: Mapping[str, Callable[[R, P, Workspace], bytes]]  # by media type, beside JSON
     cached: bool
+    run_many: Callable[[Sequence[R]], Sequence[P]] | None  # for inline requests that need no workspace
 
     def render(self, request: R, workspace: Workspace, media_type: str) -> bytes:
         reply = self.run(request, workspace)
@@ -45,11 +46,12 @@ def operation(
     lane: Callable[[Any, Workspace], Lane] = lambda request, workspace: Lane.HEAVY,
     formats: Mapping[str, Callable[[Any, Any, Workspace], bytes]] | None = None,
     cached: bool = True,
+    run_many: Callable[[Sequence[Any]], Sequence[Any]] | None = None,
 ) -> Callable[[Callable[[R, Workspace], P]], Operation[R, P]]:
     """The function's name is the operation id, its docstring the description, its annotations the schemas."""
 
     def decorate(run: Callable[[R, Workspace], P]) -> Operation[R, P]:
         request, _, reply = get_type_hints(run).values()
-        return Operation(name, run, request, reply, tag, lane, formats or {}, cached)
+        return Operation(name, run, request, reply, tag, lane, formats or {}, cached, run_many)
 
     return decorate

@@ -24,7 +24,7 @@ from mtbayes.schemas.prediction import (
     PredictRequest,
     TaskEvaluation,
 )
-from mtbayes.schemas.specification import default_task_name, task_index
+from mtbayes.schemas.specification import DEFAULT_TASK_NAMES, task_index
 from mtbayes.storage.models import MODELS, Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.read import read_table
@@ -97,7 +97,7 @@ def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
     reports = []
     for task, rows in _rows_by_task(np.where(truth == UNLABELED, EMPTY, tasks)):
         scores = vars(evaluation.evaluate(probabilities[rows], truth[rows]))
-        reports.append(TaskEvaluation(name=(model.tasks or [default_task_name(0)])[task], **scores))
+        reports.append(TaskEvaluation(name=(model.tasks or [DEFAULT_TASK_NAMES[0]])[task], **scores))
     return EvaluateReply(model.classes, reports)
 
 
@@ -128,7 +128,7 @@ def _tasks_of_rows(model: Model, table: Table, task: str | None, row_tasks: list
         column, field = Coded.of(row_tasks), "row_tasks"
         if len(row_tasks) != len(table) or (column.codes == EMPTY).any():
             raise InvalidInput(f"row_tasks: needs a task's name for each of the {len(table)} rows.")
-    elif task is None and table.tasks and model.tasks not in ([], [default_task_name(0)]):
+    elif task is None and table.tasks and model.tasks not in ([], [DEFAULT_TASK_NAMES[0]]):
         column, field = table.tasks, "The column of tasks"
     else:
         return task_index(model.tasks, task)

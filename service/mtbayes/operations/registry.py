@@ -15,10 +15,8 @@ from mtbayes.operations import (
 )
 from mtbayes.operations.operation import Operation
 
-# Routes are tried in this order, so the two that are called most come first.
 OPERATIONS: list[Operation[Any, Any]] = [
     risk.bayes_risk,
-    prediction.predict,
     risk.bayes_risk_batch,
     sweep.sweep,
     sweep.phase_threshold,
@@ -28,6 +26,7 @@ OPERATIONS: list[Operation[Any, Any]] = [
     simulation.simulate,
     fitting.fit_supervised,
     fitting.fit_semi_supervised,
+    prediction.predict,
     prediction.evaluate,
     clustering.cluster,
     reduction.reduce,

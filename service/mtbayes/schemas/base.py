@@ -39,7 +39,7 @@ class Request(BaseModel):
     @cached_property
     def fingerprint(self) -> str:
         """The same for requests that mean the same: the cache key, and the id of a model fitted from it."""
-        normalised = self.__pydantic_serializer__.to_json(self)
+        normalised = self.__pydantic_serializer__.to_json(self, exclude_none=True)
         return blake3(type(self).__name__.encode() + normalised, key=_version_of_the_methods()).hexdigest(16)
 
 

@@ -141,3 +141,4 @@ class FitReply(Reply):
     rounds: int | None
     """Of the iteration on the unlabelled rows. GET /models/{model_id}/labels has their inferred labels."""
     converged: bool | None
+    """False if it was stopped early, or dropped because it diverged or did harm."""

@@ -1,6 +1,7 @@
 """A specification: the parameters of the paper's model, as callers write them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Annotated, Self
 
 import numpy as np
@@ -29,8 +30,7 @@ EXAMPLE = {
 }
 
 
-def default_task_name(position: int) -> str:
-    return f"task_{position + 1}"
+DEFAULT_TASK_NAMES = [f"task_{position + 1}" for position in range(limits.TASKS)]
 
 
 def task_index(tasks: Sequence[str], name: str | None, field: str = "task") -> int:
@@ -51,13 +51,13 @@ class NamedTask(Request):
 
 def name_tasks(tasks: Sequence[NamedTask]) -> None:
     """Fill in the default names, and refuse a name used twice."""
-    names = set()
-    for position, task in enumerate(tasks):
-        if task.name is None:
-            task.name = default_task_name(position)
-        if task.name in names:
-            raise ValueError(f"tasks[{position}].name: two tasks are named {quoted(task.name)}")
-        names.add(task.name)
+    names: set[str] = set()
+    for task, default in zip(tasks, DEFAULT_TASK_NAMES, strict=False):
+        # Straight into __dict__: Pydantic's __setattr__ would double the cost of validating a batch.
+        name = task.__dict__["name"] = task.name or default
+        if name in names:
+            raise ValueError(f"tasks[{len(names)}].name: two tasks are named {quoted(name)}")
+        names.add(name)
 
 
 class Correlated(Request):
@@ -143,9 +143,8 @@ class Specification(Correlated):
 
 def to_problem(specifications: Sequence[Specification], paths: Sequence[str]) -> tuple[Problem, Bools]:
     """Specifications with the same number of tasks as one batch, and whose correlations were projected."""
-    values = np.array(
-        [[task.parameters(one.dimension) for task in one.tasks] for one in specifications], float
-    )
+    flat = [value for one in specifications for task in one.tasks for value in task.parameters(one.dimension)]
+    values = np.array(flat, float).reshape(len(specifications), -1, 3)
     correlation, projected = correlation_matrices(specifications, values.shape[1], paths)
     return Problem(values[..., 0], values[..., 1], values[..., 2], correlation), projected
 
@@ -162,7 +161,8 @@ def correlation_matrices(
         return InvalidInput(f"{paths[at]}{field}: {reason}.")
 
     if spelt_out := [at for at, one in enumerate(given) if one.correlation_matrix is not None]:
-        matrices[spelt_out] = [given[at].correlation_matrix for at in spelt_out]
+        rows = chain.from_iterable(given[at].correlation_matrix or () for at in spelt_out)
+        matrices[spelt_out] = np.fromiter(chain.from_iterable(rows), float).reshape(-1, n_tasks, n_tasks)
         for wrong, reason in (
             (abs(matrices) > 1 + _ASYMMETRY_TOLERANCE, "must lie between -1 and 1"),
             (np.eye(n_tasks) * abs(matrices - 1) > _ASYMMETRY_TOLERANCE, "must be 1, on the diagonal"),

@@ -1,12 +1,13 @@
 """The stored form of a model or a data set: one `.npz` of arrays and JSON, which `numpy.load` opens."""
 
-import io
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar, cast
 
 import numpy as np
 import orjson
+from numpy.lib import format as npy
 
 from mtbayes.arrays import Arrays
 from mtbayes.errors import Unavailable
@@ -47,12 +48,28 @@ def group_of(group: str, arrays: Arrays) -> Arrays:
     return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{group}/")}
 
 
-def pack(archive: Archive) -> memoryview:
+class _Pieces(list[memoryview]):
+    """A file that keeps views of what is written to it, so that large arrays are not copied."""
+
+    def write(self, data: bytes | memoryview) -> int:
+        self.append(memoryview(data))
+        return len(data)
+
+    def flush(self) -> None: ...
+
+
+def pack(archive: Archive) -> list[memoryview]:
+    """The file, in pieces."""
     documents = {"description": archive.description | {"format": FORMAT_VERSION}, "details": archive.details}
     as_bytes = {name: np.frombuffer(orjson.dumps(document), np.uint8) for name, document in documents.items()}
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **as_bytes, **archive.arrays)
-    return buffer.getbuffer()
+    pieces = _Pieces()
+    with zipfile.ZipFile(cast(IO[bytes], pieces), "w") as file:
+        for name, array in (as_bytes | archive.arrays).items():
+            array = np.asarray(array, order="C")
+            with file.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
+                member.write(array.reshape(-1).view(np.uint8).data)
+    return pieces
 
 
 def unpack(file: IO[bytes]) -> Archive:

@@ -19,6 +19,7 @@ from mtbayes.limits import MIB
 
 _QUICK_RETRIES: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=5)}
 _CLIENT: Any = {"allow_http": True, "connect_timeout": timedelta(seconds=2), "timeout": timedelta(seconds=20)}
+_PART_BYTES = 5 * MIB  # the least that S3 takes
 _ABANDONED_SECONDS = 3600
 
 
@@ -52,10 +53,18 @@ class Objects:
         else:
             self._store = from_url(url, retry_config=_QUICK_RETRIES, client_options=_CLIENT)
 
-    def put(self, path: str, data: bytes | memoryview, *, durable: bool = False) -> None:
+    def put(self, path: str, *pieces: bytes | memoryview, durable: bool = False) -> None:
         """With `durable`, a folder's file also survives a power cut."""
         with _reaching_the_store():
-            self._store.put(path, data, use_multipart=self.folder is None and len(data) > 16 * MIB)
+            if sum(map(len, pieces)) <= _PART_BYTES:
+                self._store.put(path, b"".join(pieces), use_multipart=False)
+            else:
+                parts = (
+                    memoryview(piece)[at : at + _PART_BYTES]
+                    for piece in pieces
+                    for at in range(0, len(piece), _PART_BYTES)
+                )
+                self._store.put(path, parts, chunk_size=_PART_BYTES, max_concurrency=2)
             if durable and self.folder:
                 _flush(self.folder / path)
                 _flush((self.folder / path).parent)

@@ -66,9 +66,9 @@ class Workspace:
 
     def save(self, kind: Kind[T], name: str, value: T) -> None:
         path, archive = self._path(kind, name), kind.to_archive(value)
-        data = pack(archive)
-        self.storage.quota.claim(self.owner, path, len(data))
-        self.storage.objects.put(path, data, durable=kind.durable)
+        pieces = pack(archive)
+        self.storage.quota.claim(self.owner, path, sum(map(len, pieces)))
+        self.storage.objects.put(path, *pieces, durable=kind.durable)
         self.touched[path] = self._keep(path, value, archive).expires
         self.has_saved = True
 

@@ -5,10 +5,11 @@ import io
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from mtbayes import limits
-from mtbayes.errors import UnreadableFile
+from mtbayes.errors import TooLarge, UnreadableFile
 from mtbayes.progress import checkpoint
 from mtbayes.tables.frames import Source, frame_to_table
 from mtbayes.tables.layout import (
@@ -23,8 +24,9 @@ from mtbayes.tables.layout import (
 from mtbayes.tables.roles import assign_roles
 from mtbayes.tables.table import ReadOptions, Table
 
-_SEPARATORS = "\t;,|"
+_SEPARATORS = "\t;,| "
 _HEAD_ROWS, _HEAD_CELLS = 100, 5_000
+_LONGEST_LINE = 64 * limits.COLUMNS
 _BLOCK_CELLS = 500_000
 
 
@@ -34,7 +36,7 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
     layout = find_layout([row for row, _ in head], options)
     roles = assign_roles(layout.header, layout.width, options)
     line_end = "\n" if b"\n" in data else "\r"
-    limits.check_shape(data.count(line_end.encode()) - layout.start, layout.width - len(roles.special))
+    limits.check_shape(_count(data, line_end) - layout.start, layout.width - len(roles.special))
 
     if options.decimal:
         decimal_comma: bool | None = options.decimal == "comma"
@@ -56,10 +58,24 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
     return frame_to_table(frame, roles, Source(layout.start + 1, True, decimal_comma), options)
 
 
+def _count(data: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    blocks = (codes[start : start + limits.MIB] for start in range(0, len(codes), limits.MIB))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
+
+
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise TooLarge(f"A line is too long for a table: the limit is {limits.COLUMNS:,} columns.")
+        yield line
+
+
 def _records(data: bytes, separator: str) -> Iterator[tuple[Row, int]]:
     """Each row, with the line on which it ends."""
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
             yield row, reader.line_num
@@ -86,11 +102,8 @@ def _head(data: bytes, separator: str) -> list[tuple[Row, int]]:
 
 def _find_separator(data: bytes) -> str:
     """The first that splits most rows, the comma coming late because it may be a decimal mark."""
-    start = data[: 4 * limits.MIB]
-    for separator in _SEPARATORS + " ":
-        if start.count(separator.encode()) > 10 * limits.COLUMNS:
-            longest = max(line.count(separator.encode()) for line in start.splitlines())
-            limits.check_shape(1, longest - 3)
+    start = data[: limits.MIB // 4]
+    for separator in _SEPARATORS:
         if separator.encode() in start and usual_width(_head_or_nothing(data, separator)) > 1:
             return separator
     return ","

@@ -50,10 +50,10 @@ def frame_to_table(frame: pl.DataFrame, roles: Roles, source: Source, options: R
     features = _numbers(cells, numeric, source.decimal_comma)
     features = checked_numbers(features, fill, lambda row, column: cells.at(row, numeric[column]))
     special = {role: _coded(cells, at, role, source, options) for role, at in roles.special.items()}
-    if "task" in special:
-        special["task"] = checked_tasks(special["task"], lambda row: cells.at(row, roles.special["task"]))
     if source.typed_by_hand:
         _refuse_totals(cells, list(special.values()), features)
+    if "task" in special:
+        special["task"] = checked_tasks(special["task"], lambda row: cells.at(row, roles.special["task"]))
     kept = {*numeric, *roles.blank}
     return Table(
         features=features,

@@ -1,0 +1,49 @@
+"""Every route, through each way of calling it, beside its peer: one table.
+
+    python -m benchmarks.speed --peers VENV [--only rates,bulk,scaling,routes]
+
+VENV has benchmarks/peers.txt installed. `make benchmark` makes it.
+"""
+
+import argparse
+
+import numpy as np
+
+from benchmarks import targets
+from benchmarks.harness import print_table
+
+SECTIONS = {"rates": targets.rates, "bulk": targets.bulk, "scaling": targets.scaling}
+
+
+def duration(seconds):
+    unit, scale = ("µs", 1e6) if seconds < 1e-3 else ("ms", 1e3) if seconds < 1 else ("s", 1)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def formatted(work, way, size, seconds, peak, peer, peer_seconds, target):
+    ratio = peer and peer_seconds / seconds
+    return [
+        *(work, way, size, duration(seconds), "" if peak is None else f"{max(peak, 0) / 2**20:.0f}"),
+        *(
+            (peer, duration(peer_seconds), f"{ratio:.3g}" if ratio < 1000 else f"{ratio:,.0f}")
+            if peer
+            else [""] * 3
+        ),
+        "" if target is None else f"{target}" if ratio >= target else f"**{target}: missed**",
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--peers", required=True)
+    parser.add_argument("--only", default=",".join(SECTIONS))
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    rng = np.random.default_rng(arguments.seed)
+    rows = (row for name in arguments.only.split(",") for row in SECTIONS[name](arguments.peers, rng))
+    header = ["work", "way", "size", "time", "peak MiB", "peer", "peer's time", "speed over peer", "target"]
+    print_table(header, (formatted(*row) for row in rows))
+
+
+if __name__ == "__main__":
+    main()
