@@ -23,13 +23,13 @@ def pooling_pays(paths: list[RidgePath]) -> bool:
     return bool(np.median([path.n_rows for path in paths]) < _AMPLE_ROWS_PER_COLUMN * dimension)
 
 
-def pooled_weights(paths: list[RidgePath], members: Bools) -> Floats:
+def pooled_weights(paths: list[RidgePath], units: Floats, members: Bools) -> Floats:
     """(T, D, K), for each task from the members other than itself, freed of the class shares."""
     dimension, n_classes = paths[0].class_sums.shape
     each = int(np.clip(_MAX_CELLS // dimension, 1000, _MAX_ROWS)) // members.sum() + 1
     picks = [spread_out(path.n_rows, each * member) for path, member in zip(paths, members, strict=True)]
     pooled = ridge_path(
-        np.vstack([path.cloud.rows[pick] for path, pick in zip(paths, picks, strict=True)]),
+        np.vstack([path.cloud.rows[picks[t]] / np.float32(units[t]) for t, path in enumerate(paths)]),
         np.concatenate([path.labels[pick] for path, pick in zip(paths, picks, strict=True)]),
         n_classes,
     )

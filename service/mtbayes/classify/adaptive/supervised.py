@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Bools, Floats
 from mtbayes.classify.adaptive.advice import advise, gather_experts
 from mtbayes.classify.adaptive.averaging import Regression, average, hint_from
 from mtbayes.classify.adaptive.calibration import HeldOut, TaskModel, calibrate
@@ -16,7 +16,6 @@ from mtbayes.classify.adaptive.ridge import RidgePath, ridge_path
 from mtbayes.classify.adaptive.shares import class_shares, shrink_shares
 
 _MAX_SURVEYED, _LABELS_TO_NEED_NO_HINT = 24, 200
-_ALONE_VOTE = 200
 _USEFUL = 0.03  # the share of its labels' variance that a task must explain to have a say in the ridge
 
 
@@ -40,17 +39,20 @@ class SupervisedFit:
     error_alone: float
 
 
-def fit_supervised(paths: list[RidgePath], correlation: Floats | None) -> Iterator[tuple[int, SupervisedFit]]:
-    """Each task alone, then each again with the others' advice. Yields (task, fit), the largest first."""
+def fit_supervised(
+    paths: list[RidgePath], correlation: Floats | None, muted: Bools
+) -> Iterator[tuple[int, SupervisedFit]]:
+    """Each task alone, then each again with the others' advice. Yields (task, fit), the largest first.
+
+    Task t takes no advice from task s where muted[t, s].
+    """
     shares = class_shares(np.array([path.counts for path in paths]))
     alone = [average(path, candidates_alone(path)) for path in paths]
-    experts = gather_experts(paths, alone, shares, pool=correlation is None)
+    experts = gather_experts(paths, alone, shares, pool=correlation is None and not muted.any())
     quality = np.array([_explained_share(path, fit) for path, fit in zip(paths, alone, strict=True)])
     midpoints, midpoint_noise = (np.array(part) for part in zip(*map(midpoint, paths), strict=True))
     complete = np.array([path.counts.all() for path in paths])
-    links = (np.ones((len(paths), len(paths))) if correlation is None else correlation) * (
-        1 - np.eye(len(paths))
-    )
+    links = (1 - np.eye(len(paths))) * (1 if correlation is None else correlation)
 
     def prepare(task: int) -> tuple[RidgePath, Guidance]:
         path, own_shares, donors = paths[task], shares[task], np.flatnonzero(links[task] > 0)
@@ -58,7 +60,8 @@ def fit_supervised(paths: list[RidgePath], correlation: Floats | None) -> Iterat
             path = ridge_path(*borrowed, len(path.counts))
             own_shares = shrink_shares(path.counts, shares.mean(axis=0))
         landmarks = complete & (links[task] != 0)
-        advice = advise(experts, task, own_shares, correlation)
+        given = None if correlation is None else correlation[task]
+        advice = advise(experts, task, own_shares, given, (links[task] != 0) & ~muted[task])
         return path, Guidance(own_shares, advice, 0.0, midpoints[landmarks], midpoint_noise[landmarks])
 
     # A task with few labels cannot tell which ridge suits it, and asks the others.
@@ -68,18 +71,14 @@ def fit_supervised(paths: list[RidgePath], correlation: Floats | None) -> Iterat
 
     for task in by_size:
         path, guidance = prepare(task)
-        guidance = replace(guidance, hint=hint_from([votes[t] for t in voters if links[task, t]]))
+        guidance = replace(guidance, hint=hint_from([surveyed[t] for t in voters if links[task, t]]))
         settled = task in surveyed and path.n_rows >= _LABELS_TO_NEED_NO_HINT
         regression = surveyed[task] if settled else regress(path, guidance)
         model, held_out = finish(path, regression, guidance)
         missed = 1 - paths[task].n_rows / path.n_rows  # alone, it would never name a class that it lacks
-        on_its_own = (
-            held_out if guidance.advice is None else calibrate(paths[task], alone[task], shares[task])[1]
-        )
-        yield (
-            task,
-            SupervisedFit(path, guidance, model, held_out, missed + (1 - missed) * error_rate(on_its_own)),
-        )
+        unaided = calibrate(paths[task], alone[task], shares[task])[1] if guidance.advice else held_out
+        error_alone = missed + (1 - missed) * error_rate(unaided)
+        yield task, SupervisedFit(path, guidance, model, held_out, error_alone)
 
 
 def regress(path: RidgePath, guidance: Guidance) -> Regression:

@@ -16,6 +16,7 @@ from mtbayes.classify.adaptive.error import (
     with_interval,
 )
 from mtbayes.classify.adaptive.features import FeatureMap
+from mtbayes.classify.adaptive.overlap import separate
 from mtbayes.classify.adaptive.ridge import RidgePath, ridge_path
 from mtbayes.classify.adaptive.self_training import adapt, self_train
 from mtbayes.classify.adaptive.supervised import SupervisedFit, fit_supervised
@@ -43,8 +44,10 @@ def fit_tasks(
 ) -> tuple[list[TaskFit], Floats]:
     """The fits, and the (T, T) correlation, as given or estimated."""
     features, labels, n_classes = training.features, training.labels, training.n_classes
-    known = [rows[labels[rows] != UNLABELED] for rows in task_rows]
+    known, muted = separate(features, [rows[labels[rows] != UNLABELED] for rows in task_rows])
     taught = [task for task, rows in enumerate(known) if len(rows)]
+    among_taught = np.ix_(taught, taught)
+    correlation = None if given is None else given[among_taught]
 
     def unlabeled_rows(task: int) -> Floats:
         return feature_map.apply(features, task_rows[task][labels[task_rows[task]] == UNLABELED])
@@ -55,9 +58,7 @@ def fit_tasks(
         checkpoint(0.1 + 0.4 * len(paths) / len(task_rows))
 
     fits: dict[int, TaskFit] = {}
-    for place, fit in fit_supervised(
-        list(paths.values()), None if given is None else given[taught][:, taught]
-    ):
+    for place, fit in fit_supervised(list(paths.values()), correlation, muted[among_taught]):
         task = taught[place]
         peers = [other for other in fits.values() if other.learnable and fit.guidance.advice is not None]
         fits[task] = _with_labels(fit, len(known[task]), unlabeled_rows(task), peers)
@@ -70,29 +71,32 @@ def fit_tasks(
         if given is None:
             paths[task] = ridge_path(rows, fits[task].model.logits(rows).argmax(axis=1), n_classes)
 
-    order = range(len(task_rows))
-    return [fits[t] for t in order], estimate_correlation(
-        [paths[t] for t in order]
-    ) if given is None else given
+    in_order = range(len(task_rows))
+    correlation = estimate_correlation([paths[t] for t in in_order]) if given is None else given
+    return [fits[t] for t in in_order], correlation
 
 
 def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: list[TaskFit]) -> TaskFit:
+    """`peers` are the larger tasks that show signal, if this one takes advice."""
     shares = fit.guidance.shares
     guessing, n_checked = 1 - shares.max(), min(n_labels, len(fit.held_out.labels))
     learnable = shows_signal(fit.held_out) or (bool(peers) and n_labels < _LABELS_TO_DENY_SIGNAL)
     improved = self_train(fit, unlabeled)
-    factor = improved.error_factor
-    rate = error_rate(fit.held_out)
+
+    rate = seen = error_rate(fit.held_out)
     if not learnable:  # what lead over guessing there is may well be luck
-        rate = (rate + guessing) / 2
+        rate = (seen + guessing) / 2
     elif peers:
         theirs = np.median([peer.error.expected / (1 - peer.shares.max()) for peer in peers])
-        rate = toward_peers(rate, n_checked, guessing * float(theirs))
-    error = with_interval(min(factor * rate, guessing), n_checked + _PEERS_WORTH * bool(peers), guessing)
+        rate = toward_peers(seen, n_checked, guessing * float(theirs))
+    rate = min(improved.error_factor * rate, guessing)
+    error = with_interval(rate, n_checked + _PEERS_WORTH * bool(peers), guessing)
+    # The two rates share their rows, so their difference is known better than either.
+    alone = np.clip(error.expected + improved.error_factor * (fit.error_alone - seen), error.low, None)
     return TaskFit(
         model=improved.model,
         error=partly_borrowed(error, 1 - n_labels / fit.path.n_rows, guessing),
-        error_alone=with_interval(min(factor * fit.error_alone, guessing), n_checked, guessing).expected,
+        error_alone=float(min(alone, max(guessing, error.expected))),
         learnable=learnable,
         rounds=improved.rounds,
         shares=shares,
@@ -101,8 +105,9 @@ def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: li
 
 
 def _without_labels(rows: Floats, neighbours: list[TaskFit], correlation: Floats | None) -> TaskFit:
-    """The neighbours' mean classifier, moved to the task's own centre. Unless a correlation says
-    otherwise, the classes are taken to mean the same here as there, and to be as common.
+    """The neighbours' mean classifier, moved to the task's own centre.
+
+    The classes are taken to be as common here as there and, unless a correlation says otherwise, alike.
     """
     shares = np.mean([fit.shares for fit in neighbours], axis=0)
     guessing, centre = 1 - shares.max(), rows.mean(axis=0, dtype=float)
@@ -122,6 +127,9 @@ def _without_labels(rows: Floats, neighbours: list[TaskFit], correlation: Floats
         at_centre += share * (counterpart @ fit.model.weights + fit.model.intercepts - np.log(fit.shares))
     start = TaskModel(weights, at_centre - centre @ weights)
     adapted = adapt(start, rows, shares)
-    theirs = TaskError(*np.abs(relevance) @ np.array([fit.error for fit in neighbours]))
-    error = partly_borrowed(theirs, 1.0, guessing)
-    return TaskFit(adapted.model, error, guessing, True, adapted.rounds, shares, centre)
+    theirs = np.abs(relevance) @ np.array([fit.error for fit in neighbours])
+    likeness = 1.0 if correlation is None else float(np.abs(correlation[relevance != 0]).max())
+    error = partly_borrowed(TaskError(*(guessing + likeness * (theirs - guessing))), 1.0, guessing)
+    return TaskFit(
+        adapted.model.sharpened(likeness, shares), error, guessing, True, adapted.rounds, shares, centre
+    )
