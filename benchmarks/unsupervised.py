@@ -22,6 +22,7 @@ from mtbayes.unsupervised.kmeans import fit_kmeans
 from mtbayes.unsupervised.mixture import fit_mixture
 from mtbayes.unsupervised.nmf import fit_nmf
 from mtbayes.unsupervised.pca import fit_pca
+from mtbayes.unsupervised.reduction import reconstruction_error
 from mtbayes.unsupervised.spectral import graph_cutter
 from mtbayes.unsupervised.structure import assess_structure
 
@@ -96,17 +97,20 @@ def their_round_trip(model, rows):
 
 
 def their_autoencoder(rows):
+    """The same network, trained for just as many passes as it needs to reach our error."""
     mean, unit = rows.mean(axis=0), np.sqrt(rows.var(axis=0).mean())
     inputs = (rows - mean) / unit
-    network = neural_network.MLPRegressor(
-        hidden_layer_sizes=(64, 2, 64),
-        activation="tanh",
-        learning_rate_init=4e-3,
-        max_iter=1000,
-        n_iter_no_change=50,
-        random_state=0,
-    ).fit(inputs, inputs)
-    return lambda: network.predict(inputs) * unit + mean
+    options = {"activation": "tanh", "learning_rate_init": 4e-3, "n_iter_no_change": 1000, "random_state": 0}
+    network = neural_network.MLPRegressor(hidden_layer_sizes=(64, 2, 64), max_iter=1000, **options)
+    our_loss = reconstruction_error(rows, fit_autoencoder(rows, 2)) / unit**2 / 2
+    losses = np.minimum.accumulate(network.fit(inputs, inputs).loss_curve_)
+    network.set_params(max_iter=1 + np.count_nonzero(losses > our_loss))
+
+    def train(_):
+        network.fit(inputs, inputs)
+        return lambda: network.predict(inputs) * unit + mean
+
+    return train
 
 
 def reduction_rows(client, seed):
@@ -116,12 +120,13 @@ def reduction_rows(client, seed):
     learner = decomposition.MiniBatchDictionaryLearning(
         48, alpha=0.2, transform_n_nonzero_coefs=3, random_state=0
     )
+    digits = datasets.load_digits().data
     factoriser = decomposition.NMF(10, max_iter=1000, random_state=0)
     for name, k, rows, fit, peer in [
         ("pca", 10, low_rank, fit_pca, partial(their_round_trip, decomposition.PCA(10, random_state=0))),
         ("nmf", 10, low_rank[:5000], fit_nmf, partial(their_round_trip, factoriser)),
         ("dictionary", 48, mixtures, fit_dictionary, partial(their_round_trip, learner)),
-        ("autoencoder", 2, datasets.load_digits().data, fit_autoencoder, their_autoencoder),
+        ("autoencoder", 2, digits, fit_autoencoder, their_autoencoder(digits)),
     ]:
         body = {"dataset_id": client.upload(features=rows), "method": {"name": name, "n_components": k}}
         reply, served = timed(partial(client.post, "/reduce", json=body))

@@ -100,7 +100,7 @@ def _spectral(method: schemas.Spectral, data: Prepared) -> Plan[GraphCut]:
     elif method.graph == "rbf":
         graph = graphs.rbf_graph(data.rows, method.gamma)
     else:
-        graph = graphs.neighbour_graph(data.rows, method.n_neighbors)
+        graph = graphs.neighbour_graph(data.rows, method.n_neighbors, weighted=method.weights == "distance")
     most, normalized = method.n_clusters or method.max_clusters, method.laplacian == "normalized"
     split = graph_cutter(graph, data.rows, most, normalized=normalized, seed=data.request.seed)
     return Plan(split, method.n_clusters, describe)

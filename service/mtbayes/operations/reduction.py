@@ -53,7 +53,8 @@ def _as_csv(request: ReduceRequest, reply: ReduceReply, workspace: Workspace) ->
 
 def _as_svg(request: ReduceRequest, reply: ReduceReply, workspace: Workspace) -> bytes:
     count = reply.embedding.shape[1]
-    title = f"{reply.method}, {count} component{'s' * (count > 1)}: {reply.relative_error:.0%} of the variance lost"
+    size = f"{count} component{'s' * (count > 1)}"
+    title = f"{reply.method}, {size}: {reply.relative_error:.0%} of the variance lost"
     return rows_as_svg(reply.embedding, code_names(count), title, table_of(request, workspace))
 
 

@@ -120,7 +120,9 @@ class Spectral(ClusteringMethod):
     name: Literal["spectral"]
     graph: Literal["neighbors", "rbf"] = "neighbors"
     n_neighbors: Annotated[int, Field(ge=2), Whole] | None = None
-    """For the neighbour graph, the row itself included. By default 10, or fewer under 40 rows."""
+    """For the neighbour graph, the row itself included. By default 12, or fewer under 48 rows."""
+    weights: Literal["distance", "uniform"] = "distance"
+    """Whether the long edges of the neighbour graph are lighter. `uniform` is scikit-learn's graph."""
     gamma: Annotated[float, Field(gt=0, le=1e150)] | None = None
     """For the RBF graph, whose weights are exp(-gamma distance²). By default it follows the neighbours."""
     laplacian: Literal["normalized", "plain"] = "normalized"

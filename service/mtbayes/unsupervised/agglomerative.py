@@ -37,6 +37,7 @@ class TreeCut(Partition):
 def tree_of_rows(rows: Floats, linkage: Linkage = "ward") -> Tree:
     """The tree of (N, D) rows under Euclidean distance."""
     import fastcluster
+    from scipy.cluster import hierarchy
     from scipy.spatial.distance import pdist
 
     n_rows, n_columns = rows.shape
@@ -53,12 +54,27 @@ def tree_of_rows(rows: Floats, linkage: Linkage = "ward") -> Tree:
         operations=5 * n_rows**2 * (n_columns + 30),
         advice="Use k-means, or send fewer rows or columns.",
     )
-    if linkage in NEED_ALL_DISTANCES or n_rows <= FEW_ROWS:
+    if n_rows <= FEW_ROWS:
+        return Tree(hierarchy.linkage(_restore_ties(pdist(rows), rows), linkage))
+    if linkage in NEED_ALL_DISTANCES:
         return Tree(fastcluster.linkage(pdist(rows), linkage, preserve_input=False))
     # Copies of a row all have the same nearest neighbour, so rounds of mutual neighbours would crawl.
     if linkage == "ward" and n_columns >= MANY_COLUMNS and distinct_rows(rows)[1].max() < 20:
         return Tree(ward_merges(rows))
     return Tree(fastcluster.linkage_vector(rows - rows.mean(axis=0), linkage))
+
+
+def _restore_ties(distances: Floats, rows: Floats) -> Floats:
+    """Far from the origin, rounding parts equal distances and so reorders merges. Make them equal again."""
+    rounding = 4 * np.spacing(np.abs(rows).max())
+    if rounding > 1e-12 * distances.max():
+        order = np.argsort(distances)
+        ascending = distances[order]
+        is_new = np.diff(ascending, prepend=-np.inf) > rounding
+        restored = ascending[is_new][np.cumsum(is_new) - 1]
+        if (ascending - restored).max() < 10 * rounding:  # or else the distances are dense, not tied
+            distances[order] = restored
+    return distances
 
 
 def tree_of_distances(distances: Floats, linkage: Linkage = "ward") -> Tree:

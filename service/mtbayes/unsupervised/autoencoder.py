@@ -11,7 +11,7 @@ from mtbayes.unsupervised.reduction import Reducer, Reduction
 
 LEARNING_RATE = 4e-3
 PATIENCE_STEPS = 800  # training stops once this many steps, and 10 epochs, gain less than TOLERANCE
-TOLERANCE = 0.02
+TOLERANCE = 0.01
 NEGLIGIBLE_LOSS = 1e-3  # the rows have a variance of 1
 
 

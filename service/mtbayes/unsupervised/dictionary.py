@@ -57,8 +57,7 @@ class Dictionary(Reducer):
         codes = lasso_codes(scaled, atoms, penalty, codes, 40 * effort, mask)
         # The lasso shrinks what it keeps. Lifting the penalty from the large codes restores them.
         lifted = penalty * np.exp(-np.minimum(2 * np.abs(codes) / (penalty + 1e-20), 30))
-        codes = lasso_codes(scaled, atoms, lifted, codes, 25 * effort, mask) * units
-        return codes
+        return np.asarray(lasso_codes(scaled, atoms, lifted, codes, 25 * effort, mask) * units, float)
 
 
 def fit_dictionary(

@@ -53,8 +53,7 @@ def principal_scores(rows: Floats, at_most: int) -> Floats:
     else:
         spreads, vectors = np.linalg.eigh(centred.T @ centred)
         scores = centred @ vectors[:, -at_most:]
-    scores = scores[:, spreads[-at_most:] > 1e-12 * spreads[-1]]
-    return scores[:, ::-1]
+    return scores.take(np.flatnonzero(spreads[-at_most:] > 1e-12 * spreads[-1])[::-1], axis=1)
 
 
 def plane_of(rows: Floats) -> Floats:

@@ -11,13 +11,18 @@ from mtbayes.unsupervised.limits import MAX_DENSE_ROWS, require_affordable, requ
 
 Graph: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 
-NEIGHBOURS = 10
+NEIGHBOURS = 12
+DECAY = 1.5  # the log of an edge's weight at the typical distance to the middle neighbour
+LIGHTEST = 0.005  # so that an outlier is not cut off for free
 SPARSE_SHARE = 0.03  # with fewer edges than this share of all pairs, sparse algebra is faster
 NEGLIGIBLE = 1e-12  # an edge this much lighter than the heaviest is lost in rounding
 
 
-def neighbour_graph(rows: Floats, n_neighbors: int | None = None) -> Graph:
-    """Weight 1 between mutual neighbours and 1/2 between one-sided ones. A row counts as its own first."""
+def neighbour_graph(rows: Floats, n_neighbors: int | None = None, *, weighted: bool = True) -> Graph:
+    """Join each row to its nearest, of which it is itself the first. A one-sided edge counts half.
+
+    With `weighted`, long edges are light, so that a few stray rows do not bridge two clusters.
+    """
     from scipy.sparse import csr_array
     from sklearn.neighbors import NearestNeighbors
 
@@ -35,8 +40,17 @@ def neighbour_graph(rows: Floats, n_neighbors: int | None = None) -> Graph:
         advice="Use k-means, send fewer rows, or reduce the columns first.",
     )
     centred = rows - rows.mean(axis=0)
+    # A nudge decides between equally near neighbours, so that rounding does not.
+    centred += 1e-6 * centred.std() * np.random.default_rng(0).uniform(-1, 1, rows.shape)
     search = NearestNeighbors(n_neighbors=count - 1, algorithm="kd_tree" if by_tree else "brute")
-    one_sided = csr_array(search.fit(centred).kneighbors_graph())
+    distances, neighbours = search.fit(centred).kneighbors()
+    weights = np.ones(distances.shape)
+    if weighted:
+        typical = np.mean(distances[:, min(count // 2, count - 2)] ** 2) + 1e-9 * centred.var()
+        weights = np.exp(-DECAY * distances**2 / typical) + LIGHTEST
+    one_sided = csr_array(
+        (weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * (count - 1)), (n_rows, n_rows)
+    )
     return (one_sided + one_sided.T) / 2
 
 
@@ -46,7 +60,7 @@ def _default_neighbours(n_rows: int) -> int:
 
 
 def rbf_graph(rows: Floats, gamma: float | None = None) -> Graph:
-    """Weights exp(-gamma |x - y|²). By default they fall to 1/e at a typical row's tenth neighbour."""
+    """Weights exp(-gamma |x - y|²). By default they fall to 1/e at a typical row's fifth neighbour."""
     require_at_most(
         len(rows),
         MAX_DENSE_ROWS,
@@ -56,7 +70,7 @@ def rbf_graph(rows: Floats, gamma: float | None = None) -> Graph:
     centred = rows - rows.mean(axis=0)
     weights = squared_distances(centred, centred)
     if gamma is None:
-        rank = _default_neighbours(len(rows)) - 1
+        rank = max(1, (_default_neighbours(len(rows)) - 1) // 2)
         reach = float(np.partition(weights, rank, axis=1)[:, rank].mean())
         gamma = 1 / max(reach, 1e-9 * float(weights.mean()))
     weights *= -gamma

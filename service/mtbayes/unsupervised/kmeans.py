@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtbayes import progress
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Ints
 from mtbayes.unsupervised.clustering import Assigner, Partition
-from mtbayes.unsupervised.geometry import memberships_of, squared_distances
+from mtbayes.unsupervised.geometry import distinct_rows, memberships_of, squared_distances, squared_norms
 from mtbayes.unsupervised.limits import require_affordable
 
 TYPICAL_ITERATIONS = 30
+NUDGE = 1e-4
+TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER = 3_000, 300  # a large table compares its starts on a sample
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,34 @@ def fit_kmeans(
         advice="Ask for fewer clusters or restarts, or reduce the columns first.",
     )
 
+    rng = np.random.default_rng(seed)
+
     def start(centred: Floats, count: int, random_state: np.random.RandomState) -> Floats:
         progress.checkpoint()  # the only place where scikit-learn hands control back
         centres: Floats = kmeans_plusplus(centred, count, random_state=random_state)[0]
-        return centres
+        # Rows on a grid are often equally far from two starts. A nudge decides, so that rounding does not.
+        return centres + NUDGE * np.ptp(centres, axis=0).mean() * rng.standard_normal(centres.shape)
 
-    fitted = KMeans(n_clusters, init=start, n_init=restarts, max_iter=max_iterations, random_state=seed).fit(
-        rows
-    )
+    solver = KMeans(n_clusters, init=start, n_init=restarts, max_iter=max_iterations, random_state=seed)
+    n_trial_rows = max(TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER * n_clusters)
+    if restarts > 1 and len(rows) >= 3 * n_trial_rows:
+        chosen, weights = coreset(rows, n_trial_rows, rng)
+        if len(distinct_rows(rows[chosen])[0]) >= n_clusters:
+            trial = KMeans(n_clusters, n_init=restarts, max_iter=max_iterations, random_state=seed)
+            solver.set_params(init=trial.fit(rows[chosen], sample_weight=weights).cluster_centers_, n_init=1)
+            progress.checkpoint()
+    fitted = solver.fit(rows)
     return KMeansFit(
         labels=fitted.labels_,
         converged=bool(fitted.n_iter_ < max_iterations),
         model=Centres(fitted.cluster_centers_),
         inertia=float(fitted.inertia_),
     )
+
+
+def coreset(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """A weighted sample that favours far rows, so that a small, distant cluster is not missed."""
+    spread = squared_norms(rows - rows.mean(axis=0)) + np.finfo(float).tiny
+    chances = np.minimum(size * (1 / len(rows) + spread / spread.sum()) / 2, 1)
+    chosen = np.flatnonzero(rng.random(len(rows)) < chances)
+    return chosen, 1 / chances[chosen]

@@ -5,6 +5,7 @@ scikit-learn starts only from round clusters, and stays there when the true ones
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, islice
 from typing import Literal
 
@@ -17,11 +18,10 @@ from mtbayes.unsupervised.geometry import (
     memberships_of,
     number_by_first_row,
     principal_scores,
-    sample_indices,
     squared_distances,
     squared_norms,
 )
-from mtbayes.unsupervised.kmeans import fit_kmeans
+from mtbayes.unsupervised.kmeans import coreset, fit_kmeans
 from mtbayes.unsupervised.limits import require_affordable
 from mtbayes.unsupervised.scaling import column_variances
 
@@ -29,7 +29,8 @@ CovarianceType = Literal["full", "tied", "diag", "spherical"]
 
 TOLERANCE = 1e-3  # on the gain in mean log-likelihood
 VARIANCE_FLOOR = 1e-8  # times the mean variance of the columns, so that the fit is the same in any unit
-TRIAL_ROWS = 2_000  # starts are compared on a sample of at least this size
+HOPEFUL_STEPS = 10  # a start is dropped if this many steps at its pace would not catch up with the best
+TRIAL_ROWS = 1_000  # starts are compared on a sample of at least this size
 WHITENED_AXES = 20
 TYPICAL_ITERATIONS = 30
 
@@ -109,7 +110,8 @@ def fit_mixture(
     shape = _SHAPES[covariance_type]
     n_rows, n_columns = rows.shape
     per_component = n_columns if shape.diagonal else n_columns**2
-    n_trial_rows = min(n_rows, max(TRIAL_ROWS, 5 * n_clusters * n_columns))
+    n_trial_rows = max(TRIAL_ROWS, 100 * n_clusters, 5 * n_clusters * n_columns)
+    n_trial_rows = n_trial_rows if n_rows > 2 * n_trial_rows else n_rows
     require_affordable(
         "a Gaussian mixture",
         cells=10 * n_clusters * per_component,
@@ -119,13 +121,13 @@ def fit_mixture(
     floor = VARIANCE_FLOOR * float(column_variances(rows).mean())
     rng = np.random.default_rng(seed)
     sampled = n_trial_rows < n_rows
-    trial_rows = rows[sample_indices(n_rows, n_trial_rows, rng)] if sampled else rows
+    trial_rows = rows[coreset(rows, n_trial_rows, rng)[0]] if sampled else rows
 
-    def run(on: Floats, memberships: Floats) -> MixtureFit:
-        return _expectation_maximisation(on, memberships, shape, floor, max_iterations)
-
-    starts = islice(_starts(trial_rows, n_clusters, rng), restarts if n_clusters > 1 else 1)
-    trials = (run(trial_rows, memberships_of(labels, n_clusters)) for labels in _unseen(starts))
+    run = partial(_expectation_maximisation, shape=shape, floor=floor, max_iterations=max_iterations)
+    trials: list[MixtureFit] = []
+    for labels in _unseen(islice(_starts(trial_rows, n_clusters, rng), restarts if n_clusters > 1 else 1)):
+        to_beat = max((trial.log_likelihood for trial in trials if _is_sound(trial, shape)), default=-np.inf)
+        trials.append(run(trial_rows, memberships_of(labels, n_clusters), to_beat=to_beat))
     best = max(trials, key=lambda trial: (_is_sound(trial, shape), round(trial.log_likelihood, 6)))
     return run(rows, best.model.memberships(rows)) if sampled else best
 
@@ -164,7 +166,12 @@ def _is_sound(fit: MixtureFit, shape: _Shape) -> bool:
 
 
 def _expectation_maximisation(
-    rows: Floats, memberships: Floats, shape: _Shape, floor: float, max_iterations: int
+    rows: Floats,
+    memberships: Floats,
+    shape: _Shape,
+    floor: float,
+    max_iterations: int,
+    to_beat: float = -np.inf,
 ) -> MixtureFit:
     log_likelihood = -np.inf
     for _ in range(max_iterations):
@@ -172,7 +179,8 @@ def _expectation_maximisation(
         model = _maximise(rows, memberships, shape, floor)
         previous = log_likelihood
         memberships, log_likelihood = _expect(model, rows)
-        if converged := abs(log_likelihood - previous) < TOLERANCE:
+        gain = abs(log_likelihood - previous)
+        if (converged := gain < TOLERANCE) or log_likelihood + HOPEFUL_STEPS * gain < to_beat:
             break
     n_clusters, n_columns = model.means.shape
     n_parameters = n_clusters * (n_columns + 1) - 1 + shape.n_parameters(n_clusters, n_columns)
@@ -185,9 +193,11 @@ def _maximise(rows: Floats, memberships: Floats, shape: _Shape, floor: float) ->
     sizes = memberships.sum(axis=0) + 1e-300  # a component may lose all its rows
     means = memberships.T @ rows / sizes[:, None]
     scatters = []
-    for mean, shares in zip(means, memberships.T / sizes[:, None], strict=True):
-        held = np.flatnonzero(shares > 1e-16)  # most rows weigh nothing in most components
-        weighted = (rows[held] - mean) * np.sqrt(shares[held, None])
+    for mean, column, size in zip(means, memberships.T, sizes, strict=True):
+        held = np.flatnonzero(column > 1e-12 * column.max())  # most rows weigh nothing in most components
+        weighted = rows.take(held, axis=0)
+        weighted -= mean
+        weighted *= np.sqrt(column[held] / size)[:, None]
         scatters.append(squared_norms(weighted.T) if shape.diagonal else weighted.T @ weighted)
     free, weights = np.array(scatters), sizes / sizes.sum()
     allowed = np.broadcast_to(shape.constrain(free, weights), free.shape)
@@ -211,9 +221,7 @@ def _expect(model: Mixture, rows: Floats) -> tuple[Floats, float]:
         if tied:
             distances = squared_distances(means @ whiteners[0], centred @ whiteners[0])
         else:
-            distances = np.array(
-                [squared_norms((centred - m) @ w) for m, w in zip(means, whiteners, strict=True)]
-            )
+            distances = _whitened_distances(centred, means, whiteners)
         log_determinants = 2 * np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
     constants = np.log(model.weights) - (log_determinants + rows.shape[1] * np.log(2 * np.pi)) / 2
     log_joint = constants[:, None] - distances / 2  # (K, N)
@@ -221,3 +229,16 @@ def _expect(model: Mixture, rows: Floats) -> tuple[Floats, float]:
     joint = np.exp(np.maximum(log_joint - peak, -200))  # subnormal numbers would slow every later product
     total = joint.sum(axis=0)
     return (joint / total).T, float(np.mean(peak + np.log(total)))
+
+
+def _whitened_distances(rows: Floats, means: Floats, whiteners: Floats) -> Floats:
+    """(K, N): |(x - means[k]) @ whiteners[k]|², in blocks of rows that fit the processor's cache."""
+    shifts = (means[:, None] @ whiteners).reshape(-1, 1)
+    stacked = whiteners.swapaxes(1, 2).reshape(len(shifts), -1)
+    distances, step = np.empty((len(means), len(rows))), max(128, 2**16 // len(shifts))
+    for start in range(0, len(rows), step):
+        whitened = stacked @ rows[start : start + step].T
+        whitened -= shifts
+        whitened = whitened.reshape(*means.shape, -1)
+        distances[:, start : start + step] = np.einsum("kdn,kdn->kn", whitened, whitened)
+    return distances

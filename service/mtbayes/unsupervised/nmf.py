@@ -11,9 +11,8 @@ from mtbayes.unsupervised.geometry import squared_norms
 from mtbayes.unsupervised.limits import require_affordable, require_components
 from mtbayes.unsupervised.reduction import Reducer, Reduction
 
-ROUND = 50  # iterations between two checkpoints
-TOLERANCE = 1e-4  # on the relative fall of the error over a round
-NEGLIGIBLE_ERROR = 1e-4  # relative to the data
+ROUND_OPERATIONS = 2e10  # between two checkpoints: a few seconds
+TOLERANCE = 1e-4
 ENCODING_SWEEPS = 500
 
 
@@ -59,19 +58,19 @@ def fit_nmf(rows: Floats, n_components: int, *, max_iterations: int = 1000, seed
     # scikit-learn's start suits ordinary magnitudes only, so others are brought into that range.
     size = float(np.sqrt(np.vdot(rows, rows) / rows.size))
     unit = size / np.clip(size, 0.01, 1000)
-    scaled, negligible = rows / unit, NEGLIGIBLE_ERROR * np.linalg.norm(rows) / unit
+    scaled = rows if unit == 1 else rows / unit
 
     start: dict[str, Floats] = {}
     error, converged = np.inf, False
-    for done in range(0, max_iterations, ROUND):
+    per_round = max(20, int(ROUND_OPERATIONS / (2 * rows.size * n_components)))
+    for done in range(0, max_iterations, per_round):
         progress.checkpoint(done / max_iterations)
-        iterations = min(ROUND, max_iterations - done)
-        solver = NMF(
-            n_components, init="custom" if start else "nndsvda", tol=0, max_iter=iterations, random_state=seed
-        )
+        iterations, init = min(per_round, max_iterations - done), "custom" if start else "nndsvda"
+        solver = NMF(n_components, init=init, tol=TOLERANCE, max_iter=iterations, random_state=seed)
         start = {"W": solver.fit_transform(scaled, **start), "H": solver.components_}
+        # scikit-learn measures progress from the start of each round, so later ones need their own test.
         previous, error = error, solver.reconstruction_err_
-        if converged := bool(previous - error <= TOLERANCE * error or error < negligible):
+        if converged := bool(solver.n_iter_ < iterations or previous - error <= TOLERANCE * error):
             break
 
     lengths = np.sqrt(squared_norms(start["H"]))

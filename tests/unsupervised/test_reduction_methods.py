@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy.optimize import nnls
+from sklearn import datasets, decomposition
+
+from benchmarks import shapes
+from mtbayes.unsupervised import nmf
+from mtbayes.unsupervised.autoencoder import fit_autoencoder
+from mtbayes.unsupervised.dictionary import fit_dictionary
+from mtbayes.unsupervised.nmf import fit_nmf
+from mtbayes.unsupervised.pca import fit_pca
+from mtbayes.unsupervised.reduction import reconstruction_error
+from mtbayes.unsupervised.sparse_coding import lasso_codes
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.fixture(params=["iris", "wine", "digits"])
+def rows(request):
+    return getattr(datasets, f"load_{request.param}")().data
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (1e-5, 1e3)])
+def test_pca_matches_the_singular_value_decomposition(rows, unit, origin):
+    left, values, right = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    moved = rows * unit + origin
+    fit = fit_pca(moved, 2)
+    np.testing.assert_allclose(np.abs(fit.components), np.abs(right[:2]), atol=1e-6)
+    np.testing.assert_allclose(np.abs(fit.embedding) / unit, np.abs(left * values)[:, :2], atol=1e-4)
+    np.testing.assert_allclose(fit.explained_variance_ratio, values[:2] ** 2 / np.sum(values**2), rtol=1e-5)
+    assert reconstruction_error(moved, fit) / unit**2 == pytest.approx(np.sum(values[2:] ** 2) / rows.size)
+
+
+def test_nmf_matches_scikit_learn(rows):
+    fit, theirs = fit_nmf(rows, 3), decomposition.NMF(3, random_state=0).fit(rows)
+    assert reconstruction_error(rows, fit) <= 1.0001 * theirs.reconstruction_err_**2 / rows.size
+    assert min(fit.embedding.min(), fit.components.min()) >= 0
+
+
+def test_nmf_in_rounds_and_in_tiny_units_is_as_good(monkeypatch):
+    rows = datasets.load_digits().data
+    expected = reconstruction_error(rows, fit_nmf(rows, 5))
+    monkeypatch.setattr(nmf, "ROUND_OPERATIONS", 0)
+    fit = fit_nmf(rows * 1e-12, 5)
+    assert fit.converged
+    assert reconstruction_error(rows * 1e-12, fit) * 1e24 == pytest.approx(expected, rel=0.02)
+
+
+def test_nmf_codes_are_non_negative_least_squares(rows):
+    model = fit_nmf(rows, 3).model
+    expected = [nnls(model.components.T, row)[0] for row in rows[::10]]
+    np.testing.assert_allclose(model.encode(rows[::10]), expected, atol=1e-4 * rows.max())
+
+
+def test_lasso_matches_scikit_learn():
+    rows, atoms = shapes.sparse_mixtures(np.random.default_rng(0), 50, 16, 24)
+    codes = lasso_codes(rows, atoms, np.array(0.1), np.zeros((50, 24)), 500)
+    np.testing.assert_allclose(codes, decomposition.sparse_encode(rows, atoms, alpha=0.1), atol=1e-5)
+
+
+@pytest.mark.parametrize(("shape", "unit"), [((5000, 32, 48), 1), ((1500, 20, 50), 1e-30)])
+def test_dictionary_recovers_planted_atoms(shape, unit):
+    rows, atoms = shapes.sparse_mixtures(np.random.default_rng(0), *shape)
+    fit = fit_dictionary(rows * unit, len(atoms))
+    assert shapes.share_recovered(atoms, fit.components) >= 0.9
+    assert np.count_nonzero(fit.embedding, axis=1).mean() < 4
+    assert reconstruction_error(rows * unit, fit) < 0.02 * rows.var() * unit**2
+
+
+def test_autoencoder_beats_pca_on_digits():
+    rows = datasets.load_digits().data
+    fit = fit_autoencoder(rows, 2, max_iterations=250)
+    assert reconstruction_error(rows, fit) < 0.85 * reconstruction_error(rows, fit_pca(rows, 2))
+
+
+@pytest.mark.parametrize("fit", [fit_nmf, fit_dictionary, fit_autoencoder])
+def test_stopping_early_is_reported(fit):
+    assert not fit(datasets.load_digits().data, 5, max_iterations=3).converged

@@ -1,0 +1,90 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist, squareform
+
+from benchmarks import shapes
+from mtbayes.unsupervised import pairwise
+from mtbayes.unsupervised.agglomerative import cut_tree, tree_of_rows
+from mtbayes.unsupervised.clustering import cluster
+from mtbayes.unsupervised.graphs import given_graph, neighbour_graph
+from mtbayes.unsupervised.kmeans import fit_kmeans
+from mtbayes.unsupervised.mixture import fit_mixture
+from mtbayes.unsupervised.spectral import graph_cutter
+from mtbayes.unsupervised.structure import assess_structure
+
+SPLITTERS = {
+    "kmeans": lambda rows: partial(fit_kmeans, rows, restarts=3),
+    "gaussian_mixture": lambda rows: partial(fit_mixture, rows, restarts=3),
+    "ward": lambda rows: partial(cut_tree, tree_of_rows(rows)),
+    "spectral": lambda rows: graph_cutter(neighbour_graph(rows), rows, 10),
+}
+
+
+def run(method, rows, n_clusters, **options):
+    return cluster(rows, SPLITTERS[method](rows), n_clusters, **options)
+
+
+def generators(count):
+    return map(np.random.default_rng, range(count))
+
+
+@pytest.mark.parametrize(("n_clusters", "draws"), [(2, 4), (4, 3), (None, 2)])
+@pytest.mark.parametrize("method", SPLITTERS)
+def test_noise_is_flagged(method, n_clusters, draws):
+    noises = [draw(rng) for draw in shapes.NOISES.values() for rng in generators(draws)]
+    found = [run(method, rows[:, :150], n_clusters, max_clusters=5).structure.found for rows in noises]
+    assert np.mean(found) <= 0.05
+
+
+@pytest.mark.parametrize("name", shapes.SIGNALS)
+def test_signal_is_found(name):
+    method, draw = shapes.SIGNALS[name]
+    for rows, truth in map(draw, generators(4)):
+        assert run(method, rows, truth.max() + 1).structure.found
+
+
+@pytest.mark.parametrize("method", SPLITTERS)
+@pytest.mark.parametrize(
+    "centres", [[[0, 0]], [[0, 0], [7, 0], [60, 0]], [[0, 0], [8, 0], [0, 8], [8, 8], [20, 4]]]
+)
+def test_the_number_of_clusters_is_chosen(method, centres):
+    rows, _ = shapes.blobs(np.random.default_rng(0), centres, [80] * len(centres))
+    result = run(method, rows, None)
+    assert result.n_clusters == len(set(result.partition.labels)) == len(centres)
+    assert result.structure.found == (len(centres) > 1)
+
+
+def test_two_rings_are_chosen():
+    assert run("spectral", shapes.rings(np.random.default_rng(0))[0], None).n_clusters == 2
+
+
+def test_one_cluster_is_told_that_there_are_more():
+    assert run("kmeans", shapes.real("iris")[0], 1).structure.found
+
+
+def test_arbitrary_labels_on_clustered_rows_are_flagged():
+    rows, _ = shapes.real("iris")
+    assert not assess_structure(rows, np.arange(len(rows)) % 3).found
+
+
+def test_rounding_and_repeats_do_not_hide_clusters():
+    rows, _ = shapes.blobs(np.random.default_rng(0), [[0, 0], [5, 4]], [200, 200])
+    assert run("kmeans", np.tile(np.round(rows), (3, 1)), 2).structure.found
+    assert run("kmeans", np.round(rows[:, :1]), 2).structure.found
+
+
+def test_coordinates_keep_euclidean_distances():
+    distances = pdist(np.random.default_rng(0).normal(size=(700, 6)))
+    np.testing.assert_allclose(pdist(pairwise.coordinates_of_distances(squareform(distances))), distances)
+
+
+@pytest.mark.parametrize(("inside", "between", "found"), [(0.3, 0.02, True), (0.1, 0.1, False)])
+def test_communities_in_a_graph(inside, between, found):
+    side = np.arange(300) % 2
+    for rng in generators(3):
+        edges = np.triu(rng.random((300, 300)) < np.where(side[:, None] == side, inside, between), 1)
+        weights = (edges | edges.T).astype(float)
+        rows = pairwise.coordinates_of_similarities(weights)
+        assert cluster(rows, graph_cutter(given_graph(weights), rows, 2), 2).structure.found == found
