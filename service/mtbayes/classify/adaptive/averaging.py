@@ -75,7 +75,7 @@ def average(
     held_out = np.einsum("ca,cka->ak", (shares_without_row * common_size).T, scores)
     shares = (shares * common_size).reshape(grid)
 
-    weights = path.cloud.axes @ np.tensordot(shares, candidates.own, 2).astype(np.float32)
+    weights = path.cloud.from_axes(np.tensordot(shares, candidates.own, 2))
     if advice is not None:
         weights = weights + np.tensordot(np.tensordot(shares, candidates.borrowed, 2), advice.directions, 1)
     slope = _slope(path, held_out)

@@ -48,7 +48,7 @@ def candidates_with_advice(path: RidgePath, advice: Advice) -> Candidates:
     """Three stances, in this order: ignore the advice, follow it, or follow its opposite."""
     n_free = len(path.counts) - 1
     firmness = _UNEXPLAINED_SHARE * _label_variance(path) / (path.n_rows * n_free) + 1e-4
-    directions = (path.cloud.axes.T @ advice.directions).astype(float)  # (J, R, K)
+    directions = path.cloud.onto_axes(advice.directions)  # (J, R, K)
     passed = path.ridges[:, None] * path.inverse  # (L, R), the share of each axis that W_own leaves to u
     starts = np.array([advice.start, -advice.start])[:, None]  # (2, 1, J)
 

@@ -38,7 +38,7 @@ def pooled_weights(paths: list[RidgePath], units: Floats, members: Bools) -> Flo
     inverse = pooled.inverse[regression.likeliest_ridge]
     coefficients = inverse[:, None] * pooled.moments
     # The ridge is chosen for its direction, so its scale is the calibrated regression's.
-    calibrated = cloud.scores(cloud.axes.T @ regression.weights)
+    calibrated = cloud.scores(cloud.onto_axes(regression.weights))
     scale = np.linalg.norm(calibrated) / (np.linalg.norm(cloud.scores(coefficients)) + 1e-9)
 
     targets = np.eye(n_classes)[pooled.labels] - pooled.counts / pooled.n_rows
@@ -46,9 +46,9 @@ def pooled_weights(paths: list[RidgePath], units: Floats, members: Bools) -> Flo
     ends = np.cumsum([len(pick) for pick in picks])
     for task, end in enumerate(ends):
         own = slice(end - len(picks[task]), end)
-        coordinates = (cloud.rows[own] @ cloud.axes).astype(float)
+        coordinates = cloud.onto_axes(cloud.rows[own].T).T
         change = _influence(coordinates, targets[own] - coordinates @ coefficients, inverse)
-        weights[task] = cloud.axes @ (scale * (coefficients - change) / shares).astype(np.float32)
+        weights[task] = cloud.from_axes(scale * (coefficients - change) / shares)
     return weights
 
 

@@ -64,7 +64,7 @@ def relabel(
         metric = discriminant_metric(targets.astype(float), scores, shares)
         metric *= (1 - schedule.anchor) * size / (np.linalg.norm(scores @ metric) + 1e-9)
         logits = schedule.anchor * start_logits + scores @ metric
-        weights = schedule.anchor * start_weights + cloud.axes @ (coefficients @ metric).astype(np.float32)
+        weights = schedule.anchor * start_weights + cloud.from_axes(coefficients @ metric)
         restore = size / np.linalg.norm(logits)
         logits, weights = restore * logits, restore * weights
 

@@ -24,7 +24,7 @@ class Cloud:
 
     centre: Floats  # (D,)
     rows: Floats  # (n, D)
-    axes: Floats  # (D, R), orthonormal
+    basis: Floats  # (D, R), the orthonormal axes; if n < D then (n, R), the same as combinations of the rows
     eigenvalues: Floats  # (R,), of Z'Z
     audited: Ints  # (A,)
     coordinates: Floats  # (A, R), of the audited rows
@@ -33,6 +33,21 @@ class Cloud:
     def variance(self) -> float:
         """A row's mean squared length; 1 where all the rows are equal."""
         return float(self.eigenvalues.sum() / max(len(self.rows) - 1, 1)) or 1.0
+
+    def onto_axes(self, vectors: Floats) -> Floats:
+        """(..., D, K) -> (..., R, K)."""
+        wide = len(self.rows) < len(self.centre)
+        by_column = np.moveaxis(vectors, -2, 0).astype(np.float32)  # one product, and one pass over the rows
+        flat = by_column.reshape(len(by_column), -1)
+        projected = self.basis.T @ (self.rows @ flat if wide else flat)
+        return np.moveaxis(projected.reshape(len(projected), *by_column.shape[1:]), 0, -2).astype(
+            float, order="C"
+        )
+
+    def from_axes(self, coefficients: Floats) -> Floats:
+        """(R, K) -> (D, K)."""
+        combined = self.basis @ coefficients.astype(np.float32)
+        return self.rows.T @ combined if len(self.rows) < len(self.centre) else combined
 
     def scores(self, coefficients: Floats) -> Floats:
         """(..., R, K) coefficients on the axes -> (..., K, A) scores of the audited rows."""
@@ -97,7 +112,7 @@ def ridge_path(rows: Floats, labels: Ints, n_classes: int) -> RidgePath:
         labels=labels,
         counts=counts,
         class_sums=class_sums,
-        moments=(cloud.axes.T @ class_sums).astype(float),
+        moments=cloud.onto_axes(class_sums),
         targets=np.ascontiguousarray(targets[cloud.audited].T),
         ridges=ridges,
         leverage=cloud.leverage(ridges),
@@ -113,11 +128,11 @@ def cloud_of(rows: Floats, max_audited: int) -> Cloud:
     if n_rows < dimension:
         eigenvalues, vectors = _principal(rows @ rows.T)
         lengths = np.sqrt(eigenvalues).astype(np.float32)
-        axes, coordinates = rows.T @ (vectors / lengths), vectors[audited] * lengths
+        basis, coordinates = vectors / lengths, vectors[audited] * lengths
     else:
-        eigenvalues, axes = _principal(rows.T @ rows)
-        coordinates = rows[audited] @ axes
-    return Cloud(centre, rows, axes, eigenvalues, audited, coordinates)
+        eigenvalues, basis = _principal(rows.T @ rows)
+        coordinates = rows[audited] @ basis
+    return Cloud(centre, rows, basis, eigenvalues, audited, coordinates)
 
 
 def spread_out(n_rows: int, at_most: int) -> Ints:
