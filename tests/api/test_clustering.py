@@ -205,3 +205,23 @@ def test_refusals_name_the_cause(refused, request_body, words):
 def test_quadratic_sizes_are_refused(api, refused, method):
     dataset_id = api.upload(features=np.random.default_rng(0).random((60_000, 2)))
     refused("/cluster", {"dataset_id": dataset_id, "method": method}, "limit", status=413)
+
+
+@pytest.mark.parametrize("noise", ["square", "strip", "binary", "duplicated integers"])
+def test_noise_sent_as_a_matrix_is_flagged(api, noise):
+    rows = shapes.NOISES[noise](np.random.default_rng(0))[:250]
+    blocks, squares = squareform(pdist(rows, "cityblock")), squareform(pdist(rows, "sqeuclidean"))
+    for request in (
+        body("agglomerative", blocks, {"input": "distances"}),
+        body("spectral", np.exp(-4 * squares / squares.mean()), {"input": "similarities"}),
+    ):
+        assert api.call("/cluster", request)["n_clusters"] == 1
+
+
+@pytest.mark.parametrize("name", ["agglomerative", "spectral"])
+@pytest.mark.parametrize("loops", [0, 1])
+def test_disconnected_cliques(api, name, loops):
+    cliques = (TRUTH[:, None] == TRUTH) - (1 - loops) * np.eye(len(TRUTH))
+    assert (
+        agreement(TRUTH, api.call("/cluster", body(name, cliques, {"input": "similarities"}))["labels"]) == 1
+    )

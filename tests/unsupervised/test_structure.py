@@ -87,4 +87,7 @@ def test_communities_in_a_graph(inside, between, found):
         edges = np.triu(rng.random((300, 300)) < np.where(side[:, None] == side, inside, between), 1)
         weights = (edges | edges.T).astype(float)
         rows = pairwise.coordinates_of_similarities(weights)
-        assert cluster(rows, graph_cutter(given_graph(weights), rows, 2), 2).structure.found == found
+        assert (
+            cluster(rows, graph_cutter(given_graph(weights), rows, 2), 2, embedded=True).structure.found
+            == found
+        )

@@ -15,6 +15,8 @@ from mtbayes.tables.writing import write_csv
 from mtbayes.unsupervised import clustering, pairwise
 from mtbayes.unsupervised.scaling import Scaling
 
+_ROWS_FOR_A_VERDICT = 15  # in each cluster
+
 
 def _as_csv(request: ClusterRequest, reply: ClusterReply, workspace: Workspace) -> bytes:
     memberships = reply.gaussian_mixture.memberships.T if reply.gaussian_mixture else ()
@@ -46,7 +48,12 @@ def cluster(request: ClusterRequest, workspace: Workspace) -> ClusterReply:
     method, data = request.method, _prepare(request, workspace)
     plan = METHODS[type(method)](method, data)
     result = clustering.cluster(
-        data.rows, plan.split, plan.n_clusters, max_clusters=method.max_clusters, seed=request.seed
+        data.rows,
+        plan.split,
+        plan.n_clusters,
+        max_clusters=method.max_clusters,
+        embedded=data.matrix is not None,
+        seed=request.seed,
     )
     partition, structure = result.partition, result.structure
     sizes = np.bincount(partition.labels, minlength=result.n_clusters)
@@ -56,6 +63,8 @@ def cluster(request: ClusterRequest, workspace: Workspace) -> ClusterReply:
     warnings = []
     if result.n_clusters > 1 and not structure.found:
         warnings.append("These clusters may be arbitrary: one blob of noise could be cut the same way.")
+    if not structure.found and len(data.rows) < _ROWS_FOR_A_VERDICT * max(result.n_clusters, 2):
+        warnings.append("With so few rows the test misses even clear clusters.")
     if plan.n_clusters is None and result.n_clusters == method.max_clusters:
         warnings.append("The number of clusters reached max_clusters, so there may be more.")
     if not sizes.all():

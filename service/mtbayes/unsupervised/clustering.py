@@ -12,8 +12,8 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.errors import UnsuitableData
 from mtbayes.unsupervised.geometry import distinct_rows
 from mtbayes.unsupervised.limits import MAX_CLUSTERS, require_affordable, require_at_most
-from mtbayes.unsupervised.scaling import LARGEST_VALUE, Scaling, require_moderate
-from mtbayes.unsupervised.structure import LEVEL, Structure, assess_structure, find_valleys, gather_evidence
+from mtbayes.unsupervised.scaling import CONSTANT_DATA, LARGEST_VALUE, Scaling, require_moderate
+from mtbayes.unsupervised.structure import LEVEL, Evidence, Structure, find_valleys, gather_evidence
 
 CLEAR_VALLEY = 0.02  # the p-value under which a border counts in favour of a number of clusters
 
@@ -51,34 +51,39 @@ class Clustering(Generic[P]):
 
 
 def cluster(
-    rows: Floats, split: Callable[[int], P], n_clusters: int | None, *, max_clusters: int = 10, seed: int = 0
+    rows: Floats,
+    split: Callable[[int], P],
+    n_clusters: int | None,
+    *,
+    max_clusters: int = 10,
+    embedded: bool = False,
+    seed: int = 0,
 ) -> Clustering[P]:
     """Partition (N, D) rows with `split`, which takes a number of clusters, and test the result.
 
-    With `n_clusters` None, the number is chosen between 1 and `max_clusters`.
+    With `n_clusters` None, the number is chosen between 1 and `max_clusters`. `embedded` says that the rows
+    only stand for a matrix between samples.
     """
     most = n_clusters or max_clusters
-    require_at_most(most, MAX_CLUSTERS, "The number of clusters", "Ask for fewer.")
-    require_affordable("clustering", cells=len(rows) * most, operations=0, advice="Ask for fewer clusters.")
     available = _count_distinct(rows, enough=max(most, 2))
     if available < 2:
-        raise UnsuitableData(
-            "The data are constant: every row is the same. Send at least two different rows."
-        )
-    if n_clusters is None:
-        return _choose(rows, split, min(max_clusters, available), seed)
-    if n_clusters > available:
+        raise UnsuitableData(CONSTANT_DATA)
+    if n_clusters and n_clusters > available:
         raise UnsuitableData(
             f"n_clusters is {n_clusters}, but there are only {available} distinct rows. Ask for fewer."
         )
+    require_at_most(most, MAX_CLUSTERS, "The number of clusters", "Ask for fewer.")
+    require_affordable("clustering", cells=len(rows) * most, operations=0, advice="Ask for fewer clusters.")
+    evidence = gather_evidence(rows, seed, embedded=embedded)
+    if n_clusters is None:
+        return _choose(evidence, split, min(max_clusters, available))
     partition = split(n_clusters)
     tested = partition if n_clusters > 1 else split(2)  # one cluster has no border to look at
-    return Clustering(partition, n_clusters, assess_structure(rows, tested.labels, seed))
+    return Clustering(partition, n_clusters, Structure(find_valleys(evidence, tested.labels).p_value))
 
 
-def _choose(rows: Floats, split: Callable[[int], P], most: int, seed: int) -> Clustering[P]:
+def _choose(evidence: Evidence, split: Callable[[int], P], most: int) -> Clustering[P]:
     """The fewest clusters that show the most valleys, less the borders with none; one if all is noise."""
-    evidence = gather_evidence(rows, seed)
     counts = range(2, most + 1)
     # Every candidate is another chance for noise to pass, so they share the level, the simplest first.
     shares = 1 / np.arange(1, most) / np.sum(1 / np.arange(1, most))

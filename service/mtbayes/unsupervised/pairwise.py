@@ -4,9 +4,11 @@ The structure test and the pictures need coordinates. They come from classical s
 which recovers Euclidean distances exactly if the rows span no more than MAX_AXES dimensions.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Ints
 from mtbayes.errors import UnsuitableData
 from mtbayes.unsupervised.geometry import sample_indices
 from mtbayes.unsupervised.limits import MAX_DENSE_ROWS, require_at_most
@@ -15,6 +17,7 @@ from mtbayes.unsupervised.scaling import require_moderate
 LANDMARKS = 500
 MAX_AXES = 20
 STRONGEST_TIES = 20
+GRID_BLUR = 0.4  # in steps: enough to fill the gaps of a grid
 ROUNDING = 1e-6  # relative to the largest entry
 
 
@@ -72,8 +75,16 @@ def distances_of_similarities(similarities: Floats) -> Floats:
 
 def coordinates_of_distances(distances: Floats, seed: int = 0) -> Floats:
     """(N, N) -> (N, <= MAX_AXES)."""
-    landmarks = sample_indices(len(distances), LANDMARKS, np.random.default_rng(seed))
-    return _classical_scaling(distances[:, landmarks], distances[np.ix_(landmarks, landmarks)])
+    rng = np.random.default_rng(seed)
+    landmarks = sample_indices(len(distances), LANDMARKS, rng)
+    to_landmarks = distances[:, landmarks]
+    coordinates = _classical_scaling(to_landmarks, to_landmarks[landmarks])
+    # Rows on a grid have their nearest at one same distance. No column shows that grid any more, so blur it.
+    nearest = np.where(to_landmarks > 0, to_landmarks, np.inf).min(axis=0)
+    if np.isfinite(step := nearest.min()) and np.mean(nearest < (1 + ROUNDING) * step) > 0.5:
+        coordinates += GRID_BLUR * step * rng.standard_normal(coordinates.shape)
+    first_copy: Ints = (distances == 0).argmax(axis=1)
+    return coordinates[first_copy]
 
 
 def coordinates_of_similarities(similarities: Floats, seed: int = 0) -> Floats:
@@ -81,6 +92,17 @@ def coordinates_of_similarities(similarities: Floats, seed: int = 0) -> Floats:
 
     Weak similarities are not used as they are: they flatten out with distance, which would fold one blob up.
     """
+    # A kernel peaks on its diagonal and takes many values. Any other matrix is a plain graph.
+    peak = similarities.max()
+    if similarities.diagonal().min() < peak - ROUNDING * abs(peak) or len(np.unique(similarities[:50])) < 10:
+        return _along_strongest_ties(similarities, np.ones_like, seed)
+    # Near its peak a smooth kernel falls with the squared distance. Copies of a row must stay copies.
+    originals, copy_of = np.unique(similarities.argmax(axis=1), return_inverse=True)
+    distinct = similarities[np.ix_(originals, originals)]
+    return _along_strongest_ties(distinct, lambda ties: np.sqrt(peak - ties), seed)[copy_of]
+
+
+def _along_strongest_ties(similarities: Floats, length_of: Callable[[Floats], Floats], seed: int) -> Floats:
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import dijkstra
 
@@ -89,11 +111,7 @@ def coordinates_of_similarities(similarities: Floats, seed: int = 0) -> Floats:
     n_ties = min(STRONGEST_TIES, max(1, n_rows // 4))
     weakest = np.partition(others, -n_ties, axis=1)[:, -n_ties, None]
     rows, columns = np.nonzero((others >= weakest) & (others > similarities.min()))
-    ties = similarities[rows, columns]
-    # Near its peak a smooth kernel falls with the squared distance. A plain graph only has its hops.
-    peak = similarities.diagonal().min()
-    is_kernel = len(ties) and peak >= ties.max() and np.mean(ties >= peak) < 0.1
-    lengths = np.sqrt(peak - ties) + 1e-9 * np.sqrt(peak - ties.min()) if is_kernel else np.ones(len(ties))
+    lengths = length_of(similarities[rows, columns])
 
     landmarks = sample_indices(n_rows, LANDMARKS, np.random.default_rng(seed))
     graph = csr_array((lengths, (rows, columns)), shape=similarities.shape)

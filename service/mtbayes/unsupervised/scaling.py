@@ -10,6 +10,7 @@ from mtbayes.errors import UnsuitableData
 from mtbayes.unsupervised.geometry import squared_norms
 
 LARGEST_VALUE = 1e60  # fourth powers must neither overflow nor vanish
+CONSTANT_DATA = "The data are constant: every row is the same. Send at least two different rows."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,9 +46,7 @@ def fit_scaling(rows: Floats, *, standard: bool, centre: bool = True) -> Scaling
     require_moderate(np.stack([lowest, highest]))
     ranges = highest.astype(float) - lowest
     if ranges.max() == 0:
-        raise UnsuitableData(
-            "The data are constant: every row is the same. Send at least two different rows."
-        )
+        raise UnsuitableData(CONSTANT_DATA)
     if ranges.max() < 1 / LARGEST_VALUE:
         raise UnsuitableData(
             f"The rows differ by less than {1 / LARGEST_VALUE:g}. Send them in smaller units."

@@ -46,7 +46,8 @@ class Valleys:
     p_value: float  # of the whole partition, by Bonferroni's bound
 
 
-def gather_evidence(rows: Floats, seed: int) -> Evidence:
+def gather_evidence(rows: Floats, seed: int, *, embedded: bool = False) -> Evidence:
+    """`embedded` rows stand for a matrix between samples. Their thin axes are artefacts."""
     rng = np.random.default_rng([seed, 1])  # a stream that the caller's own data cannot share
     indices = independent_rows(rows)
     indices = indices[sample_indices(len(indices), MAX_ROWS, rng)]
@@ -59,7 +60,7 @@ def gather_evidence(rows: Floats, seed: int) -> Evidence:
     return Evidence(
         indices,
         kept,
-        scores=principal_scores(sample, max(2, len(sample) // ROWS_PER_AXIS)),
+        scores=principal_scores(sample, 1 if embedded else max(2, len(sample) // ROWS_PER_AXIS)),
         distances=np.sqrt(squared_distances(sample[:half], sample[half:])),
     )
 
