@@ -20,7 +20,8 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.fit import ErrorEstimate, Fit, PaperModel
 from mtbayes.classify.training import UNLABELED, TrainingSet
 
-_REAL_SPEED, _REAL_REDUCIBLE = 0.8, 0.7
+_REAL_SPEED = 0.8
+_REAL_REACH = 0.7  # how much of the way from q to the paper's limit labels can go, on a log scale
 _MAX_TRANSFER_GAIN = 10.0
 _MIN_HEAD_START, _HEAD_START_WITH_NO_LABEL = 1.0, 20.0
 _DOUBT = 1.0  # on the log-odds of r, at each end of the interval
@@ -68,7 +69,7 @@ def learning_curve(fit: Fit, training: TrainingSet) -> LearningCurve:
         gain = np.clip(q / _separation(fit.error_alone, guessing), 1, _MAX_TRANSFER_GAIN)
         worth = np.where(n_labels > 0, n_labels * np.sqrt(gain), _HEAD_START_WITH_NO_LABEL)
         snr = q / 2 + np.sqrt(q**2 / 4 + q * dimension / worth)  # the same equation, solved for snr
-        reducible, speed = _REAL_REDUCIBLE * (1 - q / snr), _REAL_SPEED
+        reducible, speed = 1 - (q / snr) ** _REAL_REACH, _REAL_SPEED
 
     return LearningCurve(
         n_labels=n_labels,

@@ -10,7 +10,9 @@ from mtbayes.classify.classifier import softmax
 _Z_90 = 1.645
 _COUNT_WEIGHT = 0.4
 _PEER_LABELS = 10.0
-_EFFICIENCY = 1.3  # a label's worth to the blend, over its worth to a plain count of mistakes
+# A label's worth to the interval. Held-out scores share their training rows, so it is less than one;
+# the pull towards related tasks steadies the estimate. Both were set for coverage in simulation.
+_LABEL_WORTH, _LABEL_WORTH_AMONG_PEERS, _PEERS_WORTH = 0.85, 1.15, 2.5
 _TRANSFER_LOSS = (
     0.25  # the share of its lead over guessing that a classifier is taken to lose in another task
 )
@@ -31,10 +33,12 @@ def error_rate(held_out: HeldOut) -> float:
     return float(_COUNT_WEIGHT * mistakes + (1 - _COUNT_WEIGHT) * (1 - probabilities.max(axis=1).mean()))
 
 
-def with_interval(rate: float, n_labels: int, guessing: float) -> TaskError:
+def with_interval(rate: float, n_labels: int, guessing: float, among_peers: bool) -> TaskError:
     """Wilson's interval around a rate seen on n labels. `guessing` is the error of ignoring the rows."""
-    n_effective = _EFFICIENCY * n_labels
-    rate = (n_effective * rate + 0.5 * guessing) / (n_effective + 0.5)
+    n_effective = (
+        _LABEL_WORTH_AMONG_PEERS * n_labels + _PEERS_WORTH if among_peers else _LABEL_WORTH * n_labels
+    )
+    rate = (n_effective * rate + 0.3 * guessing) / (n_effective + 0.3)  # no count proves an error of 0
     pull = _Z_90**2 / n_effective
     middle = (rate + pull / 2) / (1 + pull)
     half_width = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)

@@ -24,7 +24,6 @@ from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.progress import checkpoint
 
 _LABELS_TO_DENY_SIGNAL = 50  # with fewer, a task that has a learnable neighbour gets the benefit of the doubt
-_PEERS_WORTH = 2  # in labels, to the width of the interval
 _CENTRE_PRIOR_ROWS = 10
 
 
@@ -90,7 +89,7 @@ def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: li
         theirs = np.median([peer.error.expected / (1 - peer.shares.max()) for peer in peers])
         rate = toward_peers(seen, n_checked, guessing * float(theirs))
     rate = min(improved.error_factor * rate, guessing)
-    error = with_interval(rate, n_checked + _PEERS_WORTH * bool(peers), guessing)
+    error = with_interval(rate, n_checked, guessing, among_peers=bool(peers))
     # The two rates share their rows, so their difference is known better than either.
     alone = np.clip(error.expected + improved.error_factor * (fit.error_alone - seen), error.low, None)
     return TaskFit(
