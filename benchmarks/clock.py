@@ -1,13 +1,19 @@
 """Timing requests with as little of the client's own cost as possible."""
 
 import http.client
+import os
 import re
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 from urllib.parse import urlsplit
 
 import orjson
+
+from benchmarks.harness import Server, seconds
 
 
 def encode(body):
@@ -37,6 +43,57 @@ def sender(url, body=None, accept="application/json"):
     return send
 
 
+def typical_seconds(work):
+    """The first run loads libraries. Slow work is repeated less."""
+    work()
+    first = seconds(work, 1)
+    return first if first > 1 else seconds(work, 9 if first < 0.1 else 3)
+
+
+class Bench:
+    """Two servers with no cache on one store: one is timed, and the other's memory is watched.
+
+    The second gives freed memory straight back to the system, which is slower but makes each peak visible.
+    """
+
+    def __init__(self, timed, watched):
+        self.api, self.url, self._watched = timed.client, timed.url, watched
+        self._target = timed.url
+
+    def request(self, path, body=None, **options):
+        body = encode(body)
+        senders = {url: sender(url + path, body, **options) for url in (self.url, self._watched.url)}
+        return lambda: senders[self._target]()
+
+    def job(self, operation, request):
+        submit = self.request("/jobs", {"operation": operation, "request": request})
+
+        def run():
+            poll = self.request(f"/jobs/{orjson.loads(submit())['job_id']}")
+            while b'"status":"done"' not in (reply := poll())[:200]:
+                assert b'"status":"failed"' not in reply[:200], reply
+                time.sleep(0.003)
+
+        return run
+
+    def measure(self, call):
+        """Seconds, and the server's peak memory above its level at rest."""
+        taken, self._target = typical_seconds(call), self._watched.url
+        call()
+        peak, self._target = self._watched.peak_growth(call), self.url
+        return taken, peak
+
+
+@contextmanager
+def open_bench():
+    settings = {"cache_bytes": 0, "stored_results_bytes": 0}
+    with tempfile.TemporaryDirectory() as folder, Server(folder, **settings) as timed:
+        with mock.patch.dict(os.environ, MALLOC_MMAP_THRESHOLD_="65536", MALLOC_TRIM_THRESHOLD_="65536"):
+            watched = Server(folder, **settings)
+        with watched:
+            yield Bench(timed, watched)
+
+
 _SCRIPT = """
 wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
 local body, count = [==[%s]==], os.time() %% 10000 * 100000
@@ -50,12 +107,12 @@ end
 """
 
 
-def request_rate(url, body, seconds=3, connections=16):
+def request_rate(url, body, duration=3, connections=16):
     """Requests a second under wrk. COUNT in the body becomes nine new digits each time."""
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "request.lua")
         script.write_text(_SCRIPT % encode(body).decode())
-        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", script, url]
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{duration}s", "--timeout", "30s", "-s", script, url]
         report = subprocess.check_output(command, text=True)
     if "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(report)

@@ -86,3 +86,9 @@ def risk_by_fsolve(snr, alpha, eta, correlation):
         return np.diag(signal - signal @ np.linalg.inv(identity + (alpha * q_v)[:, None] * signal)) - q_u
 
     return ndtr(-np.sqrt(abs(fsolve(residual, snr, full_output=True)[0])))
+
+
+def risks_by_fsolve(snr, alpha, eta, correlation):
+    """All that /bayes-risk solves: the tasks together, and each alone."""
+    alone = risk_by_fsolve(snr, alpha, eta, np.eye(len(snr))) if len(snr) > 1 else None
+    return risk_by_fsolve(snr, alpha, eta, correlation), alone

@@ -9,10 +9,10 @@ import argparse
 
 import numpy as np
 
-from benchmarks import targets
+from benchmarks import routes, targets
 from benchmarks.harness import print_table
 
-SECTIONS = {"rates": targets.rates, "bulk": targets.bulk, "scaling": targets.scaling}
+SECTIONS = {"rates": targets.rates, "bulk": targets.bulk, "scaling": targets.scaling, "routes": routes.routes}
 
 
 def duration(seconds):

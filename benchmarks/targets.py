@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import peers
-from benchmarks.clock import encode, request_rate, sender
-from benchmarks.harness import fresh_server, npy_bytes, seconds, uncached_server
+from benchmarks.clock import encode, open_bench, request_rate, sender
+from benchmarks.harness import fresh_server, npy_bytes, seconds
 from mtbayes.theory.correlation import to_correlation
 
 RISK = b'{"tasks":[{"snr":4.%s,"alpha":0.1,"eta":0},{"snr":4,"alpha":0.2,"eta":1}],"correlation":0.7}'
@@ -42,7 +42,7 @@ def fitted_model(api, rng):
 
 def _median_rates(*requests):
     """In turns, so that a slow spell of the machine falls on all of them."""
-    return np.median([[request_rate(*request, seconds=2) for request in requests] for _ in range(3)], axis=0)
+    return np.median([[request_rate(*request, duration=2) for request in requests] for _ in range(3)], axis=0)
 
 
 def rates(peer_environment, rng):
@@ -63,30 +63,32 @@ def rates(peer_environment, rng):
         yield "/predict", way, "1 x 256", ours, None, "empty FastAPI route", nothing, 0.3
         yield "/predict", way, "1 x 256", ours, None, "MLServer", theirs, 2
 
-        rows = rng.normal(size=(10_000, 256))
-        theirs = seconds(sender(infer, peers.mlserver_request(rows)), 9)
-        as_json = sender(f"{server.url}/predict", predict | {"features": rows})
-        as_file = sender(f"{server.url}/predict/file?model_id={predict['model_id']}", npy_bytes(rows))
-        for work, way, send, target in (
-            ("/predict", "JSON", as_json, 2),
-            ("/predict/file", "npy", as_file, 8),
-        ):
-            peak = server.peak_growth(send)
-            yield work, way, "10,000 x 256", seconds(send, 9), peak, "MLServer", theirs, target
+    rows = rng.normal(size=(10_000, 256))
+    with open_bench() as bench, peers.mlserver(peer_environment) as infer:
+        model_id, theirs = (
+            fitted_model(bench.api, rng),
+            seconds(sender(infer, peers.mlserver_request(rows)), 9),
+        )
+        as_json = bench.request("/predict", {"model_id": model_id, "features": rows})
+        as_file = bench.request(f"/predict/file?model_id={model_id}", npy_bytes(rows))
+        yield "/predict", "JSON", "10,000 x 256", *bench.measure(as_json), "MLServer", theirs, 2
+        yield "/predict/file", "npy", "10,000 x 256", *bench.measure(as_file), "MLServer", theirs, 8
 
 
 def bulk(peer_environment, rng):
-    with uncached_server() as server:
+    with open_bench() as bench:
 
         def measured(path, body):
-            send = sender(server.url + path, body)
-            send()
-            return seconds(send, 9), server.peak_growth(send)
+            return bench.measure(bench.request(path, body))
 
         specifications, problems = mixed_specifications(1000, rng)
         ours = measured("/bayes-risk/batch", {"specifications": specifications})
-        theirs = seconds(lambda: [peers.risk_by_fsolve(*problem) for problem in problems], 3)
-        yield "/bayes-risk/batch", "JSON", "1,000 of 1 to 5 tasks", *ours, "`fsolve` on each", theirs, 20
+        for peer, solve in {
+            "`fsolve` on each": peers.risk_by_fsolve,
+            "`fsolve`, with each task alone": peers.risks_by_fsolve,
+        }.items():
+            theirs = seconds(lambda solve=solve: [solve(*problem) for problem in problems], 3)
+            yield "/bayes-risk/batch", "JSON", "1,000 of 1 to 5 tasks", *ours, peer, theirs, 20
 
         values, rest = np.linspace(0.1, 2, 100), (np.ones(2), np.zeros(2), np.array([[1, 0.7], [0.7, 1]]))
         theirs = seconds(
@@ -128,7 +130,7 @@ def scaling(peer_environment, rng):
                     1,
                 )
             time.sleep(2)
-            taken[workers] = 1 / request_rate(f"{server.url}/sweep", body, seconds=6)
+            taken[workers] = 1 / request_rate(f"{server.url}/sweep", body, duration=6)
     yield (
         "/sweep, two workers",
         "JSON, 16 connections",
