@@ -58,7 +58,7 @@ class FeatureMap:
 
 @dataclass(frozen=True)
 class _Moments:
-    """Of the columns of one task. Arrays are (D,), and those of powers are in units of `reach`."""
+    """Of the columns of one task. Arrays are (D,), in the rough units that they were taken in."""
 
     n_rows: int
     mean: Floats

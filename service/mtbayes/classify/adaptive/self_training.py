@@ -7,7 +7,7 @@ import numpy as np
 
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.adaptive.calibration import HeldOut, TaskModel, logistic_fit
-from mtbayes.classify.adaptive.error import error_rate
+from mtbayes.classify.adaptive.error import error_rate, shows_signal
 from mtbayes.classify.adaptive.relabeling import BOLD, CAUTIOUS, Relabeled, relabel
 from mtbayes.classify.adaptive.ridge import cloud_of, ridge_path, spread_out
 from mtbayes.classify.adaptive.supervised import SupervisedFit, finish, regress
@@ -15,10 +15,11 @@ from mtbayes.classify.classifier import softmax
 from mtbayes.classify.training import UNLABELED
 
 _FOLDS = 4
+_LARGE_TRANSFER_GAIN = 0.2  # in error
 _MAX_ROWS, _MAX_RANK = 10_000, 2_000
 _MIN_ROWS, _MIN_ROWS_PER_LABEL = 20, 0.25
 _LABEL_WEIGHT = 0.7  # on the held-out log-likelihood
-_CLEAR_GAIN, _GAIN_WEIGHT = 0.1, 25.0
+_CLEAR_GAIN, _GAIN_WEIGHT = 0.15, 25.0
 _MAX_BOLD_LOG_ODDS, _ONE_COLUMN = 1.5, 0.15
 
 
@@ -27,6 +28,7 @@ class SelfTrained:
     model: TaskModel
     error_factor: float  # on the error of the starting model
     rounds: int  # of the model with the largest share; 0 if that is the starting one
+    shows_signal: bool = False  # on held-out labels
 
 
 def self_train(fit: SupervisedFit, unlabeled: Floats) -> SelfTrained:
@@ -59,7 +61,7 @@ def self_train(fit: SupervisedFit, unlabeled: Floats) -> SelfTrained:
         rivals = [start, *(each.model for each in relabeled(start, shown))]
         logits[:, ~shown] = [model.logits(labeled[~shown]) for model in rivals]
 
-    prior = np.array([0, 0, _bold_log_odds(cautious, bold, fit.model)])
+    prior = np.array([_supervised_log_odds(fit), 0, _bold_log_odds(cautious, bold, fit.model)])
     checked = [_rescaled(each, labels, shares) for each in logits]
     votes = softmax(prior - _LABEL_WEIGHT * np.array([_log_loss(held_out) for held_out, _ in checked]))
 
@@ -75,6 +77,7 @@ def self_train(fit: SupervisedFit, unlabeled: Floats) -> SelfTrained:
         model=mean.sharpened(factor_after / min(factor_before, 1), shares),
         error_factor=(error_rate(after) + steadying) / (error_rate(before) + steadying),
         rounds=(0, CAUTIOUS.rounds, BOLD.rounds)[votes.argmax()],
+        shows_signal=shows_signal(after),
     )
 
 
@@ -86,6 +89,12 @@ def adapt(model: TaskModel, unlabeled: Floats, shares: Floats) -> SelfTrained:
     no_labels = np.full(len(rows), UNLABELED)
     cautious = relabel(cloud_of(rows, len(rows)), no_labels, model, shares, len(shares), CAUTIOUS)
     return SelfTrained(cautious.model, 1.0, CAUTIOUS.rounds)
+
+
+def _supervised_log_odds(fit: SupervisedFit) -> float:
+    """Against the cautious model. The more a model owes to other tasks, the more relabelling dilutes it."""
+    owed = np.clip((fit.error_alone - error_rate(fit.held_out)) / _LARGE_TRANSFER_GAIN, 0, 1)
+    return float(2 * owed - 1)
 
 
 def _bold_log_odds(cautious: Relabeled, bold: Relabeled, start: TaskModel) -> float:

@@ -79,8 +79,10 @@ def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: li
     """`peers` are the larger tasks that show signal, if this one takes advice."""
     shares = fit.guidance.shares
     guessing, n_checked = 1 - shares.max(), min(n_labels, len(fit.held_out.labels))
-    learnable = shows_signal(fit.held_out) or (bool(peers) and n_labels < _LABELS_TO_DENY_SIGNAL)
     improved = self_train(fit, unlabeled)
+    vouched_for = bool(peers) and n_labels < _LABELS_TO_DENY_SIGNAL
+    learnable = vouched_for or improved.shows_signal or shows_signal(fit.held_out)
+    factor = improved.error_factor if learnable else 1.0
 
     rate = seen = error_rate(fit.held_out)
     if not learnable:  # what lead over guessing there is may well be luck
@@ -88,10 +90,10 @@ def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: li
     elif peers:
         theirs = np.median([peer.error.expected / (1 - peer.shares.max()) for peer in peers])
         rate = toward_peers(seen, n_checked, guessing * float(theirs))
-    rate = min(improved.error_factor * rate, guessing)
+    rate = min(factor * rate, guessing)
     error = with_interval(rate, n_checked, guessing, among_peers=bool(peers))
     # The two rates share their rows, so their difference is known better than either.
-    alone = np.clip(error.expected + improved.error_factor * (fit.error_alone - seen), error.low, None)
+    alone = np.clip(error.expected + factor * (fit.error_alone - seen), error.low, None)
     return TaskFit(
         model=improved.model,
         error=partly_borrowed(error, 1 - n_labels / fit.path.n_rows, guessing),
