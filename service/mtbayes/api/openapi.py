@@ -21,6 +21,7 @@ _ERRORS = {
     "503": "The server is overloaded, or its store or Redis is down",
 }
 _FORMATS = {"number": "double", "integer": "int64"}
+_LABEL_TYPES = [{"type": "string"}, {"type": "integer", "format": "int64"}, {"type": "boolean"}]
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
@@ -44,16 +45,24 @@ def describe(app: FastAPI) -> dict[str, Any]:
     document["security"] = [{}, {"key": []}]
     _tidy(document["paths"])
     _tidy(schemas)
+    schemas["Label"] = {"anyOf": _LABEL_TYPES}
     return document
 
 
 def _tidy(node: Any) -> None:
-    """Give numbers their width, and drop the titles of fields, which generators turn into class names."""
+    """Give numbers their width, and labels one named type. Drop the titles of compound fields.
+
+    Generators would make a class of each such title, and of each union that is spelt out.
+    """
     if isinstance(node, dict):
+        if [one.get("type") for one in node.get("anyOf", ())][:3] == [one["type"] for one in _LABEL_TYPES]:
+            label, nullable = {"$ref": "#/components/schemas/Label"}, node.pop("anyOf")[3:]
+            node.update({"anyOf": [label, *nullable]} if nullable else label)
         for name, width in _FORMATS.items():
             if node.get("type") in (name, [name, "null"]):
                 node["format"] = width
-        if isinstance(node.get("title"), str) and "properties" not in node:
+        is_scalar = node.get("type") in ("string", "number", "integer", "boolean") and "enum" not in node
+        if isinstance(node.get("title"), str) and "properties" not in node and not is_scalar:
             del node["title"]
         node = [value for key, value in node.items() if key != "examples"]
     for child in node if isinstance(node, list) else ():
