@@ -13,9 +13,8 @@ _PEER_LABELS = 10.0
 # A label's worth to the interval. Held-out scores share their training rows, so it is less than one;
 # the pull towards related tasks steadies the estimate. Both were set for coverage in simulation.
 _LABEL_WORTH, _LABEL_WORTH_AMONG_PEERS, _PEERS_WORTH = 0.85, 1.15, 2.5
-_TRANSFER_LOSS = (
-    0.25  # the share of its lead over guessing that a classifier is taken to lose in another task
-)
+# The share of its lead over guessing that a classifier is taken to lose in another task.
+_TRANSFER_LOSS = 0.25
 
 
 class TaskError(NamedTuple):
@@ -35,9 +34,9 @@ def error_rate(held_out: HeldOut) -> float:
 
 def with_interval(rate: float, n_labels: int, guessing: float, among_peers: bool) -> TaskError:
     """Wilson's interval around a rate seen on n labels. `guessing` is the error of ignoring the rows."""
-    n_effective = (
-        _LABEL_WORTH_AMONG_PEERS * n_labels + _PEERS_WORTH if among_peers else _LABEL_WORTH * n_labels
-    )
+    n_effective = _LABEL_WORTH * n_labels
+    if among_peers:
+        n_effective = _LABEL_WORTH_AMONG_PEERS * n_labels + _PEERS_WORTH
     rate = (n_effective * rate + 0.3 * guessing) / (n_effective + 0.3)  # no count proves an error of 0
     pull = _Z_90**2 / n_effective
     middle = (rate + pull / 2) / (1 + pull)
