@@ -165,6 +165,7 @@ REFUSED = {
     "no task": (CLEAN.replace("Paris", "", 1), "Row 2, column 'task' is empty"),
     "totals": ("id,a,b\nx,1,2\ny,3,4\nTotal,4,6\n", "Row 4 is a row of totals"),
     "same name twice": ("a,a\n1,2\n", "Two columns are named 'a'"),
+    "open quote": ('a,b\n1,2\n3,4\n5,"', "Row 4, column 'b'"),
     "header only": (LINES[0], "no rows"),
     "nothing": ("", "empty"),
     "Latin-1": (CLEAN.encode("latin-1"), "UTF-8"),

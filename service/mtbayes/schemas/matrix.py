@@ -78,6 +78,8 @@ def _find_end(body: bytes, start: int) -> re.Match[bytes] | None:
 
 
 def _read_rows(body: bytes, start: int, end: int) -> Floats:
+    if end - start > 2 * limits.CELLS and body.count(b",", start, end) >= limits.CELLS:
+        raise TooLarge(f"The matrix has too many cells; the limit is {limits.CELLS:,}.")
     blocks: list[Floats] = []
     n_rows = 0
     while True:

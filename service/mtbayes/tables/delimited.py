@@ -126,7 +126,7 @@ def _read_fast(
     decimal_comma: bool,
 ) -> pl.DataFrame | None:
     """Parse the numbers at once if they are clean, else keep them as text. None if the rows are irregular."""
-    if b'"' in data and f'{separator} "'.encode() in data:
+    if b'"' in data and (_count(data, '"') % 2 or f'{separator} "'.encode() in data):
         return None
     for as_numbers in (set(numeric), set()):
         try:
@@ -139,7 +139,7 @@ def _read_fast(
                 decimal_comma=decimal_comma,
                 schema={str(at): pl.Float64 if at in as_numbers else pl.String for at in range(width)},
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             checkpoint()
     return None
 
