@@ -97,7 +97,7 @@ def their_round_trip(model, rows):
 
 
 def their_autoencoder(rows):
-    """The same network, trained for just as many passes as it needs to reach our error."""
+    """Layers of the same sizes, trained for just as many passes as it takes to reach our error."""
     mean, unit = rows.mean(axis=0), np.sqrt(rows.var(axis=0).mean())
     inputs = (rows - mean) / unit
     options = {"activation": "tanh", "learning_rate_init": 4e-3, "n_iter_no_change": 1000, "random_state": 0}

@@ -5,7 +5,7 @@ from sklearn import datasets, decomposition
 
 from benchmarks import shapes
 from mtbayes.unsupervised import nmf
-from mtbayes.unsupervised.autoencoder import fit_autoencoder
+from mtbayes.unsupervised.autoencoder import fit_autoencoder, loss_and_gradients
 from mtbayes.unsupervised.dictionary import fit_dictionary
 from mtbayes.unsupervised.nmf import fit_nmf
 from mtbayes.unsupervised.pca import fit_pca
@@ -67,9 +67,26 @@ def test_dictionary_recovers_planted_atoms(shape, unit):
     assert reconstruction_error(rows * unit, fit) < 0.02 * rows.var() * unit**2
 
 
+def test_autoencoder_gradients_match_finite_differences():
+    rng = np.random.default_rng(0)
+    rows, layers = (
+        rng.normal(size=(7, 3)),
+        [rng.normal(size=shape) for shape in [(4, 5), (6, 2), (3, 5), (6, 3)]],
+    )
+    _, gradients = loss_and_gradients(rows, layers)
+    for depth, gradient in enumerate(gradients):
+        nudge = 1e-6 * rng.normal(size=gradient.shape)
+        up, down = (
+            loss_and_gradients(rows, [*layers[:depth], layers[depth] + by, *layers[depth + 1 :]])[0]
+            for by in (nudge, -nudge)
+        )
+        assert np.sum(gradient * nudge) == pytest.approx((up - down) / 4, rel=1e-5)
+
+
 def test_autoencoder_beats_pca_on_digits():
     rows = datasets.load_digits().data
-    fit = fit_autoencoder(rows, 2, max_iterations=250)
+    fit = fit_autoencoder(rows, 2)
+    assert fit.converged
     assert reconstruction_error(rows, fit) < 0.85 * reconstruction_error(rows, fit_pca(rows, 2))
 
 

@@ -46,14 +46,14 @@ def sample_indices(n_rows: int, at_most: int, rng: np.random.Generator) -> Ints:
 def principal_scores(rows: Floats, at_most: int) -> Floats:
     """(N, D) -> (N, <= at_most): coordinates along the widest axes, flat ones left out."""
     centred = rows - rows.mean(axis=0)
-    scores: Floats
     if len(rows) < rows.shape[1]:
         spreads, vectors = np.linalg.eigh(centred @ centred.T)
         scores = vectors[:, -at_most:] * np.sqrt(np.abs(spreads[-at_most:]))
     else:
         spreads, vectors = np.linalg.eigh(centred.T @ centred)
         scores = centred @ vectors[:, -at_most:]
-    return scores.take(np.flatnonzero(spreads[-at_most:] > 1e-12 * spreads[-1])[::-1], axis=1)
+    kept = np.flatnonzero(spreads[-at_most:] > 1e-12 * spreads[-1])
+    return np.asarray(scores[:, kept[::-1]])
 
 
 def plane_of(rows: Floats) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Ints
 from mtbayes.errors import UnsuitableData
 from mtbayes.unsupervised.geometry import squared_distances
 from mtbayes.unsupervised.limits import MAX_DENSE_ROWS, require_affordable, require_at_most
@@ -24,7 +24,6 @@ def neighbour_graph(rows: Floats, n_neighbors: int | None = None, *, weighted: b
     With `weighted`, long edges are light, so that a few stray rows do not bridge two clusters.
     """
     from scipy.sparse import csr_array
-    from sklearn.neighbors import NearestNeighbors
 
     n_rows, n_columns = rows.shape
     if n_neighbors and n_neighbors > n_rows:
@@ -42,8 +41,7 @@ def neighbour_graph(rows: Floats, n_neighbors: int | None = None, *, weighted: b
     centred = rows - rows.mean(axis=0)
     # A nudge decides between equally near neighbours, so that rounding does not.
     centred += 1e-6 * centred.std() * np.random.default_rng(0).uniform(-1, 1, rows.shape)
-    search = NearestNeighbors(n_neighbors=count - 1, algorithm="kd_tree" if by_tree else "brute")
-    distances, neighbours = search.fit(centred).kneighbors()
+    distances, neighbours = (_search_tree if by_tree else _search_all)(centred, count - 1)
     weights = np.ones(distances.shape)
     if weighted:
         typical = np.mean(distances[:, min(count // 2, count - 2)] ** 2) + 1e-9 * centred.var()
@@ -52,6 +50,21 @@ def neighbour_graph(rows: Floats, n_neighbors: int | None = None, *, weighted: b
         (weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * (count - 1)), (n_rows, n_rows)
     )
     return (one_sided + one_sided.T) / 2
+
+
+def _search_tree(rows: Floats, count: int) -> tuple[Floats, Ints]:
+    """Distances and indices, (N, count), of each row's nearest other rows."""
+    from scipy.spatial import KDTree
+
+    distances, neighbours = KDTree(rows).query(rows, count + 1)
+    return distances[:, 1:], neighbours[:, 1:]
+
+
+def _search_all(rows: Floats, count: int) -> tuple[Floats, Ints]:
+    from sklearn.neighbors import NearestNeighbors
+
+    distances, neighbours = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(rows).kneighbors()
+    return distances, neighbours
 
 
 def _default_neighbours(n_rows: int) -> int:

@@ -53,7 +53,8 @@ def fit_kmeans(
         progress.checkpoint()  # the only place where scikit-learn hands control back
         centres: Floats = kmeans_plusplus(centred, count, random_state=random_state)[0]
         # Rows on a grid are often equally far from two starts. A nudge decides, so that rounding does not.
-        return centres + NUDGE * np.ptp(centres, axis=0).mean() * rng.standard_normal(centres.shape)
+        centres += NUDGE * np.ptp(centres, axis=0).mean() * rng.standard_normal(centres.shape)
+        return centres
 
     solver = KMeans(n_clusters, init=start, n_init=restarts, max_iter=max_iterations, random_state=seed)
     n_trial_rows = max(TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER * n_clusters)
