@@ -19,7 +19,9 @@ from mtbayes.settings import Settings
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS")
+# Requests run side by side, each on one core. BLAS threads on top of that spin against each other: on busy
+# cores a fit takes ten times longer.
+_ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
 # A small request waits at most this long for a compute thread to hand over the GIL. The default is 5 ms.
 _SWITCH_SECONDS = 0.0002
 
@@ -42,8 +44,9 @@ def main() -> None:
         settings = Settings()
     except ValidationError as error:
         sys.exit("\n".join(f"MTBAYES_{str(one['loc'][0]).upper()}: {one['msg']}" for one in error.errors()))
-    for name in _THREAD_VARIABLES:
-        os.environ.setdefault(name, str(settings.threads))
+    for name in _ONE_THREAD:
+        os.environ.setdefault(name, "1")
+    os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
 
     if arguments.command == "serve":
         serve(settings, arguments.host, arguments.port)

@@ -40,6 +40,10 @@ class NotFound(MtbayesError):
     """The owner has no such model, data set or job."""
 
 
+class Unopenable(MtbayesError):
+    """A stored file is damaged, or from a later release."""
+
+
 class Unauthorized(MtbayesError):
     """The key is missing or unknown."""
 

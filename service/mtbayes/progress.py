@@ -42,5 +42,7 @@ def checkpoint(fraction: float = 0.0) -> None:
     if progress.cancelled:
         raise Cancelled("The computation was cancelled.")
     if time.monotonic() > progress.deadline:
-        raise TimedOut("The computation ran past its time limit. Send it to /jobs, or make it smaller.")
+        raise TimedOut(
+            "The computation ran past its time limit. Make it smaller, or run it as a job with more time."
+        )
     progress.fraction = max(progress.fraction, fraction)

@@ -60,6 +60,12 @@ def test_a_matrix_rounded_to_two_decimals_is_projected_and_the_reply_says_so(api
     assert api.call("/bayes-risk", {"tasks": [TASK] * 3, "correlation_matrix": rounded})[
         "correlation_projected"
     ]
+    plan = {
+        "specification": {"tasks": [TASK] * 3, "correlation_matrix": rounded},
+        "task": "task_1",
+        "target_risk": 0.2,
+    }
+    assert api.call("/plan", plan)["correlation_projected"]
     assert not api.call("/bayes-risk", {"tasks": [TASK] * 3, "correlation": -0.5})["correlation_projected"]
 
 

@@ -1,5 +1,10 @@
+import sys
+
+import psutil
+import pytest
+
 from benchmarks.harness import Server, fresh_server
-from tests.deployment.shared import RISK, fit_request, predict_request, running_job, simulation
+from tests.deployment.shared import RISK, fit_request, predict_request, rows, running_job, simulation
 
 
 def test_a_job_gives_what_the_route_gives(api):
@@ -43,3 +48,33 @@ def test_an_accepted_job_outlives_a_kill_and_a_shutdown(tmp_path):
         assert second.client.get(f"/jobs/{job_id}").json()["status"] in ("queued", "running")
     with Server(tmp_path) as third:
         assert third.client.finished(job_id)["status"] == "done"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_job_waits_out_a_store_that_fails():
+    with fresh_server() as server:
+        api, process = server.client, psutil.Process(server.process.pid)
+        request = {"dataset_id": api.upload(**rows())}
+        process.rlimit(
+            psutil.RLIMIT_FSIZE, (1000, psutil.RLIM_INFINITY)
+        )  # room for the job, not for its model
+        job_id = api.call("/jobs", {"operation": "fit-supervised", "request": request})["job_id"]
+        with pytest.raises(TimeoutError):
+            api.finished(job_id, seconds=1)
+        process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+        assert api.finished(job_id)["status"] == "done"
+
+
+def test_files_emptied_by_a_power_cut_block_nothing_else(tmp_path):
+    with Server(tmp_path) as first:
+        damaged, whole = first.client.upload(**rows(1)), first.client.upload(**rows(2))
+        job_id = running_job(first.client, 100)
+        first.kill()
+    for path in (*tmp_path.rglob(f"{damaged}.npz"), *tmp_path.rglob("*.state")):
+        path.write_bytes(b"")
+    with Server(tmp_path) as second:
+        api = second.client
+        assert api.finished(job_id)["status"] == "done"
+        assert [one["dataset_id"] for one in api.get("/datasets").json()["datasets"]] == [whole]
+        assert api.post("/fit-supervised", json={"dataset_id": damaged}).json()["code"] == "unopenable"
+        assert api.delete(f"/datasets/{damaged}").status_code == 204

@@ -14,6 +14,7 @@ from benchmarks.harness import npy_bytes, npz_bytes
 from mtbayes import limits
 from mtbayes.errors import InvalidInput, MtbayesError, TooLarge
 from mtbayes.storage.datasets import content_id
+from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.read import read_table
 from mtbayes.tables.table import ReadOptions
 
@@ -73,6 +74,7 @@ SAME_TABLE = {
     "pandas index": FRAME.set_index(pd.Index([9, 4, 7, 1, 0])).to_csv(),
     "pandas index saved twice": FRAME.rename_axis("Unnamed: 0").reset_index().to_csv(),
     "reset index": FRAME.reset_index().to_csv(index=False),
+    "savetxt header": "# " + CLEAN,
     "role case": CLEAN.replace("label", "Label ").replace("id,task", "ID,TASK"),
     "decomposed accents": CLEAN.replace("é", "e\u0301", 1),
     "labels as floats": FRAME.astype({"label": float}).to_csv(index=False),
@@ -130,6 +132,7 @@ def test_no_row_is_lost_or_gained_where_names_are_absent_or_numbers(write, shape
         (["TRUE", "false", "True"], [True, False, True]),
         (["007", "7", "8"], ["007", "7", "8"]),
         (["1", "x", "NA"], ["1", "x", "NA"]),
+        (["1", "0", "NA"], [1, 0, "NA"]),
     ],
 )
 def test_labels_keep_their_type(cells, expected):
@@ -146,6 +149,46 @@ def test_options_name_the_roles():
 def test_missing_cells_are_kept_for_filling_when_asked():
     table = read(CLEAN.replace("1234.5", "n/a").replace("3.125", ""), missing="fill")
     assert np.argwhere(np.isnan(table.features)).tolist() == [[1, 1], [2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "shape"),
+    [
+        (
+            "a,u,yes\nb,v,no\n" * 160,
+            {"header": False, "label": "column_3", "categorical": ["column_1,column_2"]},
+            (320, 0),
+        ),
+        ("?,?\n1,2\n3,4\n", {"missing": "fill"}, (3, 2)),
+        ("weight\n1,5\n2,25\n", {"decimal": "comma"}, (2, 1)),
+        ("x,y,note\n1,2,a;b\n3,4,c;d\n", {"ignore": ["note"]}, (2, 2)),
+        ('x,"City, state"\n1,"a\nb"\n2,c\n', {"categorical": ["City, state"]}, (2, 1)),
+        ("1,5\n3,4\n0,2\n", {"wanted": ["0", "1"]}, (3, 2)),
+    ],
+)
+def test_awkward_files_keep_every_row(text, options, shape):
+    assert read(text, **options).features.shape == shape
+
+
+def test_a_models_numeric_column_names_do_not_make_a_header_of_data():
+    with pytest.raises(InvalidInput, match="header=true"):
+        read("1,0\n3,4\n0,2\n", wanted=["0", "1"])
+
+
+def test_a_named_pandas_index_in_parquet_is_no_feature():
+    file = written(POLARS.write_parquet, metadata={"pandas": '{"index_columns": ["age"]}'})
+    assert read(file).columns == ["height", "weight"]
+
+
+def test_a_category_is_encoded_alike_whatever_is_beside_it():
+    encoding = Encoding.learn(read("x,dose\n0,1.0\n0,1.5\n0,2.0\n", categorical=["dose"]))
+    for text in ("x,dose\n0,1.0\n", "x,dose\n0,1\n0,NA\n", "x;dose\n0,0;1,0\n"):
+        assert encoding.apply(read(text, categorical=["dose"]))[0].tolist() == [0, 1, 0, 0]
+
+
+def test_one_column_does_not_stand_for_two():
+    with pytest.raises(InvalidInput, match="needs 'T'"):
+        Encoding.learn(read("t,T\n1,2\n")).apply(read("t\n1\n"))
 
 
 REFUSED = {
@@ -165,7 +208,12 @@ REFUSED = {
     "no task": (CLEAN.replace("Paris", "", 1), "Row 2, column 'task' is empty"),
     "totals": ("id,a,b\nx,1,2\ny,3,4\nTotal,4,6\n", "Row 4 is a row of totals"),
     "same name twice": ("a,a\n1,2\n", "Two columns are named 'a'"),
-    "open quote": ('a,b\n1,2\n3,4\n5,"', "Row 4, column 'b'"),
+    "open quote": ('a,b\n1,2\n3,4\n5,"', "line 4 has a quote"),
+    "two stray quotes": ('x,id\n1,a\n2,"b\n3,c\n4,"d\n5,e\n', "line 3 has a quote"),
+    "one column or two": ("weight\n1,5\n2,25\n3,75\n", "decimal=comma"),
+    "slip in the first row": ("1.2x,3\n1,2\n4,5\n", "header=true"),
+    "rounded means": ("id,a,b\nx,1,2\ny,3,4\nz,1,1\nAverage,1.67,2.33\n", "Row 5 is a row of totals"),
+    "id among npz features": (npz_bytes(X=np.ones((3, 2)), columns=np.array(["id", "x"])), "take 'id' out"),
     "header only": (LINES[0], "no rows"),
     "nothing": ("", "empty"),
     "Latin-1": (CLEAN.encode("latin-1"), "UTF-8"),

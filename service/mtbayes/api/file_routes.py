@@ -54,7 +54,7 @@ async def upload_dataset(call: CurrentCall, options: Annotated[UploadOptions, Qu
 async def predict_file(call: CurrentCall, options: Annotated[PredictFileOptions, Query()]) -> Response:
     """Predict the rows of a file. Columns that the model does not use are passed over."""
     data, media_type = await call.body(limits.FILE_BYTES), call.media_type(CSV)
-    write = prediction.predictions_as_csv if media_type == CSV else to_json
+    write = prediction.writer_for(media_type)
     body = await call.run(
         lambda workspace: write(prediction.predict_file(data, options, workspace)), datasets.file_lane(data)
     )

@@ -11,7 +11,7 @@ from mtbayes.api import metrics
 from mtbayes.api.access import Access
 from mtbayes.api.call import BodyBudget, Call, Handler
 from mtbayes.api.problems import problem, problem_for
-from mtbayes.errors import MtbayesError, Overloaded
+from mtbayes.errors import InvalidInput, MtbayesError, Overloaded
 from mtbayes.logs import log
 from mtbayes.operations.engine import Engine
 
@@ -45,6 +45,8 @@ class Gate:
 
         try:
             call.owner = self._access.owner(scope["path"], headers) or ""
+            if handler and scope["query_string"]:
+                raise InvalidInput("This route takes no query. Put its fields in the JSON body.")
             responder = self._app if handler is None else await handler(call)
             await responder(scope, receive, send_marked)
         except MtbayesError as error:

@@ -15,6 +15,7 @@ _ERRORS = {
     "403": "A foreign page or host name, on a server with no keys",
     "404": "There is no such model, data set or job",
     "408": "The body stopped arriving",
+    "409": "The stored model or data set is damaged, or from a later release",
     "413": "The input is past a limit",
     "422": "The input is wrong",
     "429": "Your quota of storage or of jobs is used up",

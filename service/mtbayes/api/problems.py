@@ -20,6 +20,7 @@ _STATUS: dict[type, int] = {
     errors.ForeignOrigin: 403,
     errors.NotFound: 404,
     errors.StalledUpload: 408,
+    errors.Unopenable: 409,
     errors.TooLarge: 413,
     errors.InvalidInput: 422,
     errors.TimedOut: 422,

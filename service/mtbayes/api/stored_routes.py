@@ -63,9 +63,9 @@ async def get_weights(call: CurrentCall, model_id: str) -> Response:
 async def get_inferred_labels(call: CurrentCall, model_id: str) -> Response:
     """The labels that a semi-supervised fit inferred for its unlabelled rows."""
     media_type = call.media_type(CSV)
-    write = prediction.predictions_as_csv if media_type == CSV else to_json
+    write = prediction.writer_for(media_type)
     body = await call.run(lambda workspace: write(prediction.inferred_labels(model_id, workspace)))
-    return call.computed(body, media_type, hit=True)
+    return call.computed(body, media_type)
 
 
 @router.delete("/models/{model_id}", tags=["Models"], status_code=204)

@@ -13,7 +13,7 @@ import orjson
 
 from mtbayes.errors import NotFound
 from mtbayes.jobs.schemas import JobReply
-from mtbayes.schemas.base import to_json
+from mtbayes.schemas.base import timestamp, to_json
 from mtbayes.storage.workspace import ID, JOBS_FOLDER, QUEUE_FOLDER, Storage
 
 _NO_SUCH_JOB = "job_id: there is no such job. A finished job is kept for a limited time."
@@ -67,6 +67,8 @@ class Job:
             state = orjson.loads(self.storage.objects.get(self._state))
         except FileNotFoundError:
             raise NotFound(_NO_SUCH_JOB) from None
+        except orjson.JSONDecodeError:  # a power cut can empty it, as progress is not flushed to disk
+            return JobReply(self.id, "", "queued", 0.0, timestamp(time.time())), 1
         return JobReply(**state["reply"]), state["attempts"]
 
     def outcome(self) -> bytes | None:

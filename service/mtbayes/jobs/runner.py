@@ -53,7 +53,7 @@ def run_job(job: Job, stopping: threading.Event, renew_claim: Callable[[], objec
 
     with _meanwhile(keep_in_touch):
         outcome = _outcome(job, body, state, progress)
-    if outcome is None:  # an orderly stop does not count as an attempt
+    if outcome is None:  # neither an orderly stop nor an outage counts as an attempt
         job.write_state(replace(state, status="queued", progress=0.0), attempts)
     else:
         job.finish(outcome)
@@ -81,6 +81,7 @@ def _outcome(job: Job, body: bytes, state: JobReply, progress: Progress) -> JobR
     try:
         submission = parse(JobRequest, body).root
         operation = next(known for known in OPERATIONS if known.name == submission.operation)
+        state.operation = operation.name
         workspace, most = Workspace(job.storage, job.owner), job.storage.settings.job_seconds
         answer = supervised(
             lambda: compute(operation, submission.request, workspace, JSON, shared=True),
@@ -88,7 +89,7 @@ def _outcome(job: Job, body: bytes, state: JobReply, progress: Progress) -> JobR
             min(submission.time_limit_seconds or most, most),
         )
         job.storage.quota.claim(job.owner, job.name, len(answer.body))
-    except Cancelled:
+    except (Cancelled, Unavailable):
         return None
     except MtbayesError as error:
         return replace(state, status="failed", error=JobError(error.code, str(error)))

@@ -36,7 +36,8 @@ def store_table(table: Table, workspace: Workspace) -> DatasetReply:
         np.add.at(counts, (tasks.codes[is_labeled], labels.codes[is_labeled]), 1)
 
     def class_counts(row: list[int]) -> list[ClassCount]:
-        return [ClassCount(label, n) for label, n in sorted(zip(labels.values, row, strict=False)) if n]
+        counted = [ClassCount(label, n) for label, n in zip(labels.values, row, strict=False) if n]
+        return sorted(counted, key=lambda one: (isinstance(one.label, str), one.label))
 
     n_labeled = np.bincount(tasks.codes[is_labeled], minlength=len(tasks.values))
     per_task = zip(tasks.values, tasks.counts().tolist(), n_labeled.tolist(), counts.tolist(), strict=True)

@@ -98,13 +98,14 @@ def _from_model(model: Model, request: PlanRequest) -> PlanReply:
                 up_to_label_swap=fitted["up_to_label_swap"] and n_rows == 0,
             )
         )
-    return PlanReply(model.tasks[task], fitted["expected_error"], options)
+    return PlanReply(model.tasks[task], fitted["expected_error"], options, correlation_projected=False)
 
 
 def _from_formula(specification: Specification, request: PlanRequest) -> PlanReply:
     names, dimension = specification.names, specification.dimension
     task, prices = task_index(names, request.task), _prices(request.costs, names)
-    found = planning.plan(specification.to_problem(), task, request.target_risk)
+    problem, projected = specification.to_problem()
+    found = planning.plan(problem, task, request.target_risk)
     options = []
     for row, action in enumerate(ACTIONS):
         for column, name in enumerate(names):
@@ -125,7 +126,7 @@ def _from_formula(specification: Specification, request: PlanRequest) -> PlanRep
                     up_to_label_swap=bool(found.up_to_label_swap[row, column]),
                 )
             )
-    return PlanReply(names[task], found.current_risk, options)
+    return PlanReply(names[task], found.current_risk, options, projected)
 
 
 def _prices(costs: Costs, names: list[str]) -> list[dict[Action, float]]:

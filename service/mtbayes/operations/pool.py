@@ -19,12 +19,18 @@ def supervised(work: Callable[[], T], progress: Progress, seconds: float) -> T:
     progress.deadline = time.monotonic() + seconds
     with reporting_to(progress):
         checkpoint()
-        return work()
+        try:
+            return work()
+        except Exception:
+            raise
+        except BaseException as panic:  # Rust's, which would pass every handler
+            raise RuntimeError("a native library panicked") from panic
 
 
 @dataclass
 class _Flight:
-    work: Future[Any]
+    work: list[Callable[[], Any]]  # emptied on cancelling: the executor's queue must not keep the rows
+    submitted: Future[Any]
     outcome: asyncio.Future[Any]
     progress: Progress
     callers: int = 0
@@ -60,15 +66,16 @@ class Pool:
             if not flight.callers:
                 del self._flights[key]
                 flight.progress.cancelled = True
-                flight.work.cancel()
+                if flight.submitted.cancel():
+                    flight.work.clear()
             del flight  # an exception's traceback holds this frame; the cycle would keep the rows in memory
 
     def _start(self, work: Callable[[], Any], key: object) -> _Flight:
         if self.admitted >= self._capacity:
             raise Overloaded("Too many computations are waiting. Try again shortly, or use /jobs.")
-        progress = Progress()
-        submitted = self._executor.submit(supervised, work, progress, self._seconds)
-        flight = self._flights[key] = _Flight(submitted, asyncio.wrap_future(submitted), progress)
+        progress, held = Progress(), [work]
+        submitted = self._executor.submit(supervised, lambda: held.pop()(), progress, self._seconds)
+        flight = self._flights[key] = _Flight(held, submitted, asyncio.wrap_future(submitted), progress)
         self.admitted += 1
         flight.outcome.add_done_callback(self._release)
         return flight

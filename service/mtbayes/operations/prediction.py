@@ -1,6 +1,7 @@
 """Applying a model to rows, and scoring it on labelled ones."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
 from mtbayes.operations.operation import CSV, Lane, operation
 from mtbayes.operations.training import class_indexes
+from mtbayes.schemas.base import to_json
 from mtbayes.schemas.prediction import (
     EvaluateReply,
     EvaluateRequest,
@@ -25,6 +27,7 @@ from mtbayes.schemas.prediction import (
     TaskEvaluation,
 )
 from mtbayes.schemas.specification import DEFAULT_TASK_NAMES, task_index
+from mtbayes.storage.datasets import DATASETS
 from mtbayes.storage.models import MODELS, Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.read import read_table
@@ -44,16 +47,20 @@ def predictions_as_csv(reply: PredictReply) -> bytes:
     return write_csv({"id": reply.ids, **origin, "label": reply.labels, **probabilities})
 
 
+def writer_for(media_type: str) -> Callable[[PredictReply], bytes]:
+    return predictions_as_csv if media_type == CSV else to_json
+
+
 def _lane(request: PredictRequest, workspace: Workspace) -> Lane:
-    if request.features is None:
+    dataset = request.dataset_id and workspace.at_hand(DATASETS, request.dataset_id)
+    rows = dataset.table.features if dataset else request.features
+    if rows is None:
         return Lane.HEAVY
     model = workspace.at_hand(MODELS, request.model_id)
-    products = len(request.features) * model.encoding.n_features * len(model.classes) if model else 0
-    if max(products, request.features.size) > _LIGHT_PRODUCTS:
+    products = len(rows) * model.encoding.n_features * len(model.classes) if model else rows.size
+    if products > _LIGHT_PRODUCTS:
         return Lane.HEAVY
-    return (
-        Lane.INLINE if model and products <= _INLINE_PRODUCTS and len(request.features) < 500 else Lane.LIGHT
-    )
+    return Lane.INLINE if model and products <= _INLINE_PRODUCTS and len(rows) < 500 else Lane.LIGHT
 
 
 # Not cached: hashing the rows would cost as much as the prediction.
@@ -78,11 +85,15 @@ def predict_file(data: bytes, options: PredictFileOptions, workspace: Workspace)
         missing="refuse" if encoding.fill_values is None else "fill",
         wanted=encoding.columns or [],
     )
+    if options.task is not None:
+        unused = read_options.task or "task"
+        if unused not in (*(encoding.columns or ()), *encoding.levels):
+            read_options = replace(read_options, task=None, ignore=[*read_options.ignore, unused])
     table = read_table(data, read_options)
     return _predict(model, table, _tasks_of_rows(model, table, options.task, None))
 
 
-@operation("evaluate", TAG)
+@operation("evaluate", TAG, lane=_lane)
 def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
     """Score a model on labelled rows, task by task."""
     model, table = _classifier(request.model_id, workspace), table_of(request, workspace)

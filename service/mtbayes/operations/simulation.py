@@ -34,11 +34,11 @@ class _Design:
 @operation("sample", "Data sets")
 def sample(request: SampleRequest, workspace: Workspace) -> SampleReply:
     """Draw a data set from the paper's model, and another of fresh test rows."""
-    design, names = _design(request.specification), request.specification.names
+    (design, projected), names = _design(request.specification), request.specification.names
     limits.check_shape(request.test_rows * len(names), design.dimension, "test_rows: the test set")
     drawn = draw_sample(**vars(design), n_test=request.test_rows, seed=request.seed)
     training, test = (store_table(_table(rows, names), workspace) for rows in (drawn.training, drawn.test))
-    return SampleReply(training.dataset_id, test.dataset_id, training, test)
+    return SampleReply(training.dataset_id, test.dataset_id, training, test, projected)
 
 
 @operation("simulate", "Theory")
@@ -47,7 +47,7 @@ def simulate(request: SimulateRequest, workspace: Workspace) -> SimulateReply:
 
     Each trial draws from the specification, fits a classifier and tests it.
     """
-    design, names = _design(request.specification), request.specification.names
+    (design, projected), names = _design(request.specification), request.specification.names
     n_rows = int((design.n_labeled + design.n_unlabeled + request.test_rows).sum())
     if (cells := request.trials * n_rows * design.dimension) > limits.SIMULATED_CELLS:
         raise TooLarge(f"trials: they would draw {cells:,} numbers; the limit is {limits.SIMULATED_CELLS:,}.")
@@ -66,14 +66,15 @@ def simulate(request: SimulateRequest, workspace: Workspace) -> SimulateReply:
         result.measured_error,
         result.standard_error,
     )
-    return SimulateReply(list(map(SimulatedTask, names, *(column.tolist() for column in columns))))
+    return SimulateReply(list(map(SimulatedTask, names, *(column.tolist() for column in columns))), projected)
 
 
-def _design(specification: Specification) -> _Design:
+def _design(specification: Specification) -> tuple[_Design, bool]:
+    """And whether its correlations were projected."""
     dimension = specification.dimension
     if dimension is None:
         raise InvalidInput("specification.dimension: needed to draw rows.")
-    problem = specification.to_problem()
+    problem, projected = specification.to_problem()
     n_rows = np.rint(problem.alpha[0] * dimension)
     limits.check_shape(int(n_rows.sum()), dimension, "specification: the data set")
     if not n_rows.any():
@@ -81,7 +82,9 @@ def _design(specification: Specification) -> _Design:
     # A share of labels that rounds to none would turn a labelled task into an unlabelled one.
     n_labeled = np.clip(np.rint(problem.eta[0] * n_rows), problem.eta[0] > 0, n_rows).astype(int)
     sigma = np.maximum(problem.snr[0], 1 / limits.MAGNITUDE) ** -0.5
-    return _Design(sigma, problem.correlation[0], dimension, n_labeled, n_rows.astype(int) - n_labeled)
+    return _Design(
+        sigma, problem.correlation[0], dimension, n_labeled, n_rows.astype(int) - n_labeled
+    ), projected
 
 
 def _table(rows: TrainingSet, names: list[str]) -> Table:

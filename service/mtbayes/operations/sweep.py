@@ -47,7 +47,7 @@ def _as_svg(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> b
     if len(scales) == 1:
         return pictures.curves(scales[0], risks)
     fine = _swept_axes(request, _BOUNDARY_STEPS)
-    eigenvalues = sweep_eigenvalue(request.specification.to_problem(), _core_axes(request, fine))
+    eigenvalues = sweep_eigenvalue(request.specification.to_problem()[0], _core_axes(request, fine))
     boundary = pictures.Boundary(fine[0].values, fine[1].values, eigenvalues[_reported(request)])
     return pictures.maps(scales[0], scales[1], risks, boundary)
 
@@ -68,8 +68,9 @@ def sweep(request: SweepRequest, workspace: Workspace) -> SweepReply:
         most = min(limits.SWEEP_RISKS // len(names), limits.SWEEP_WORK // len(names) ** 3)
         raise TooLarge(f"axes: {request.n_cells:,} cells; with this many tasks the limit is {most:,}.")
     axes, reported = _swept_axes(request), _reported(request)
-    risks = sweep_risk(request.specification.to_problem(), _core_axes(request, axes))
-    return SweepReply(axes, [SweptTask(names[task], risks[task]) for task in reported])
+    problem, projected = request.specification.to_problem()
+    risks = sweep_risk(problem, _core_axes(request, axes))
+    return SweepReply(axes, [SweptTask(names[task], risks[task]) for task in reported], projected)
 
 
 def _reported(request: SweepRequest) -> list[int]:
@@ -109,7 +110,7 @@ def _core_axes(request: SweepRequest, axes: list[SweptAxis]) -> list[Axis]:
 @operation("phase-threshold", TAG, lane=specification_lane)
 def phase_threshold(request: Specification, workspace: Workspace) -> ThresholdReply:
     """How much more signal, or how many more rows, each group of tasks needs to be learnt with no label."""
-    problem = request.to_problem(path="")
+    problem, projected = request.to_problem(path="")
     found, feasible = threshold.phase_threshold(problem), solve_overlaps(problem).feasible[0]
     groups: dict[bytes | int, GroupThreshold] = {}
     for task, name in enumerate(request.names):
@@ -118,4 +119,4 @@ def phase_threshold(request: Specification, workspace: Workspace) -> ThresholdRe
         factor = 0.0 if labeled else 1 / eigenvalue if eigenvalue > 0 else None
         group = GroupThreshold([], labeled, bool(feasible[task]), eigenvalue, factor and factor**0.5, factor)
         groups.setdefault(informants.tobytes() if informants.any() else task, group).tasks.append(name)
-    return ThresholdReply(list(groups.values()))
+    return ThresholdReply(list(groups.values()), projected)

@@ -14,9 +14,9 @@ from mtbayes.schemas.specification import correlation_matrices
 from mtbayes.storage.datasets import DATASETS
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
+from mtbayes.tables.labels import like_no_label, without
 from mtbayes.tables.table import Coded, Label, Table, spelling
 
-_NO_LABEL_WORDS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "unlabeled", "unlabelled"}
 _NAMELESS_CLASSES: list[Label] = [0, 1]
 
 
@@ -81,8 +81,8 @@ def _stored_table(request: FitRequest, workspace: Workspace) -> Table:
 def _classes(labels: Coded, request: FitRequest) -> tuple[list[Label], Ints]:
     """The sorted classes, and each row's index among them."""
     if request.unlabeled is not None:
-        labels = labels.without(request.unlabeled)
-    doubtful = _looking_like_no_label(labels.values)
+        labels = without(labels, request.unlabeled)
+    doubtful = like_no_label(labels.values)
     if request.classes is None:
         if doubtful:
             raise UnsuitableData(
@@ -113,9 +113,3 @@ def class_indexes(labels: Coded, classes: list[Label], source: str, no_label: li
     found = [index.get(spelling(label), UNLABELED) for label in labels.values]
     indexes: Ints = np.array([*found, UNLABELED])[labels.codes]
     return indexes
-
-
-def _looking_like_no_label(values: list[Label]) -> list[Label]:
-    n_numbers = sum(spelling(value).removeprefix("-").isdigit() for value in values)
-    marks = _NO_LABEL_WORDS | ({"-1"} if n_numbers >= 3 else set())
-    return [value for value in values if spelling(value).lower() in marks]

@@ -3,19 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from mtbayes import limits
 from mtbayes.schemas.base import Reply, Request, Seed, Timestamp, Whole, examples
-from mtbayes.schemas.specification import EXAMPLE, Specification
+from mtbayes.schemas.specification import EXAMPLE, Projected, Specification
 from mtbayes.tables.table import Label
-
-
-def _split_at_commas(values: list[str]) -> list[str]:
-    return [name.strip() for value in values for name in value.split(",") if name.strip()]
-
-
-ColumnList = Annotated[list[str], AfterValidator(_split_at_commas)]
 
 
 class Query(BaseModel):
@@ -34,7 +27,7 @@ class FileOptions(Query):
     """The column of labels; `label` by default."""
     id: str | None = None
     """The column of row ids; `id` by default. It is never a feature."""
-    ignore: ColumnList = []
+    ignore: list[str] = []
     """Columns to leave out, separated by commas."""
     header: bool | None = None
     """Whether the first row names the columns. Needed only when the names are numbers."""
@@ -54,7 +47,7 @@ class UploadOptions(FileOptions):
     """A label that means "no label", beside an empty cell."""
     missing: Literal["refuse", "fill"] = "refuse"
     """With `fill`, a model fitted on these rows puts its training median in each missing cell."""
-    categorical: ColumnList = []
+    categorical: list[str] = []
     """Columns to encode as categories, separated by commas."""
     keep_case: bool = False
     """Keep apart labels, tasks or categories that differ only in letter case. By default they are refused."""
@@ -117,3 +110,4 @@ class SampleReply(Reply):
     test_dataset_id: str
     training: DatasetReply
     test: DatasetReply
+    correlation_projected: Projected

@@ -9,7 +9,7 @@ from mtbayes import limits
 from mtbayes.schemas.base import FloatMatrix, Id, Reply, Seed, examples
 from mtbayes.schemas.matrix import Matrix
 from mtbayes.schemas.rows import Classes, Columns, Labels, LabelValue
-from mtbayes.schemas.specification import Correlated, NamedTask, Sigma, Specification, name_tasks
+from mtbayes.schemas.specification import Correlated, NamedTask, Projected, Sigma, Specification, name_tasks
 from mtbayes.tables.table import Label
 
 Method = Literal["paper", "adaptive"]
@@ -132,8 +132,7 @@ class FitReply(Reply):
     tasks: list[FittedTask]
     correlation_matrix: FloatMatrix
     """Between the tasks, in their order: as given, or estimated."""
-    correlation_projected: bool
-    """The given matrix missed being positive semidefinite by rounding, and a valid one beside it was used."""
+    correlation_projected: Projected
     specification: Specification | None
     """The paper's model of these data, ready to post to /bayes-risk."""
     no_specification_reason: str | None

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 
 from mtbayes import limits
 from mtbayes.errors import InvalidInput, MalformedJson, TooLarge
@@ -29,11 +29,13 @@ def parse(schema: type[R], body: bytes) -> R:
     except ValidationError as error:
         if error.error_count() > _MANY_ERRORS:
             raise InvalidInput("The body has thousands of wrong or unknown fields. See /docs.") from None
-        problems = error.errors(include_input=False, include_url=False)
+        problems: list[Any] = error.errors(include_input=False, include_url=False)
     if problems[0]["type"] == "json_invalid":
         # Positions are off once a matrix is lifted out.
         reason = problems[0]["ctx"]["error"].partition(" at line" if lifted else "\n")[0]
         raise MalformedJson(f"The body is not valid JSON: {reason}.")
+    if issubclass(schema, RootModel):  # its errors start with the tag of the variant, which is no field
+        problems = [problem | {"loc": problem["loc"][1:]} for problem in problems]
     raise InvalidInput(explain(problems, _field_names(schema)))
 
 

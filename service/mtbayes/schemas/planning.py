@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from mtbayes import limits
 from mtbayes.schemas.base import Id, Name, Reply, Request, examples
 from mtbayes.schemas.prediction import EXAMPLE_MODEL_ID
-from mtbayes.schemas.specification import EXAMPLE, Count, Specification
+from mtbayes.schemas.specification import EXAMPLE, Count, Projected, Specification
 from mtbayes.theory.planning import Action
 
 Price = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
@@ -83,6 +83,7 @@ class PlanReply(Reply):
     current_risk: float
     options: list[PlanOption]
     """Cheapest first; then those out of reach, best first."""
+    correlation_projected: Projected
 
 
 class LearningCurveRequest(Request):

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from mtbayes import limits
 from mtbayes.schemas.base import Reply, Request, examples
-from mtbayes.schemas.specification import EXAMPLE, Specification
+from mtbayes.schemas.specification import EXAMPLE, Projected, Specification
 
 
 class BatchRequest(Request):
@@ -40,8 +40,7 @@ class TaskRisk(Reply):
 @dataclass
 class RiskReply(Reply):
     tasks: list[TaskRisk]
-    correlation_projected: bool
-    """The matrix missed being positive semidefinite by rounding, and a valid one beside it was used."""
+    correlation_projected: Projected
 
 
 @dataclass

@@ -8,7 +8,7 @@ from pydantic import Field
 from mtbayes import limits
 from mtbayes.schemas.base import Reply, Request, Seed, Whole, examples
 from mtbayes.schemas.fitting import Method
-from mtbayes.schemas.specification import EXAMPLE, Specification
+from mtbayes.schemas.specification import EXAMPLE, Projected, Specification
 
 
 class SimulateRequest(Request):
@@ -41,3 +41,4 @@ class SimulatedTask(Reply):
 @dataclass
 class SimulateReply(Reply):
     tasks: list[SimulatedTask]
+    correlation_projected: Projected

@@ -19,6 +19,10 @@ _ASYMMETRY_TOLERANCE = 1e-6
 
 Sigma = Annotated[float, Field(ge=MAX_SNR**-0.5, le=limits.MAGNITUDE)]
 Count = Annotated[int, Field(ge=0, le=int(MAX_ALPHA / 2)), Whole]
+Projected = Annotated[
+    bool,
+    Field(description="The correlations were invalid by rounding, so a valid matrix beside them was used."),
+]
 _MatrixRow = Annotated[list[float], Field(max_length=limits.TASKS, fail_fast=True)]
 
 EXAMPLE = {
@@ -136,9 +140,10 @@ class Specification(Correlated):
     def names(self) -> list[str]:
         return [str(task.name) for task in self.tasks]
 
-    def to_problem(self, path: str = "specification.") -> Problem:
-        """A batch of one."""
-        return to_problem([self], [path])[0]
+    def to_problem(self, path: str = "specification.") -> tuple[Problem, bool]:
+        """A batch of one, and whether its correlations were projected."""
+        problem, projected = to_problem([self], [path])
+        return problem, bool(projected[0])
 
 
 def to_problem(specifications: Sequence[Specification], paths: Sequence[str]) -> tuple[Problem, Bools]:

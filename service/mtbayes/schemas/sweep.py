@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from mtbayes import limits
 from mtbayes.arrays import Floats
 from mtbayes.schemas.base import FloatVector, Name, Reply, Request, Whole, documented_as, examples
-from mtbayes.schemas.specification import EXAMPLE, Specification
+from mtbayes.schemas.specification import EXAMPLE, Projected, Specification
 from mtbayes.theory.sweep import COUNTS, Parameter
 
 Scale = Literal["linear", "log"]
@@ -85,6 +85,7 @@ class SweptTask(Reply):
 class SweepReply(Reply):
     axes: list[SweptAxis]
     tasks: list[SweptTask]
+    correlation_projected: Projected
 
 
 @dataclass
@@ -104,3 +105,4 @@ class GroupThreshold(Reply):
 @dataclass
 class ThresholdReply(Reply):
     groups: list[GroupThreshold]
+    correlation_projected: Projected

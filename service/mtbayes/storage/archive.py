@@ -1,7 +1,8 @@
 """The stored form of a model or a data set: one `.npz` of arrays and JSON, which `numpy.load` opens."""
 
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import IO, Any, Generic, TypeVar, cast
 
@@ -10,12 +11,12 @@ import orjson
 from numpy.lib import format as npy
 
 from mtbayes.arrays import Arrays
-from mtbayes.errors import Unavailable
+from mtbayes.errors import Unopenable
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
-# A change to what is stored raises this, and migrates the older versions in `_description` and `unpack`.
+# A change to what is stored raises this, and migrates the older versions in `_opened` and `unpack`.
 FORMAT_VERSION = 1
 
 
@@ -73,18 +74,23 @@ def pack(archive: Archive) -> list[memoryview]:
 
 
 def unpack(file: IO[bytes]) -> Archive:
-    with np.load(file, allow_pickle=False) as members:
+    with _opened(file) as (description, members):
         arrays = {name: members[name] for name in members if name not in ("description", "details")}
-        return Archive(_description(members), orjson.loads(members["details"].data), arrays)
+        return Archive(description, orjson.loads(members["details"].data), arrays)
 
 
 def read_description(file: IO[bytes]) -> Json:
-    with np.load(file, allow_pickle=False) as members:
-        return _description(members)
+    with _opened(file) as (description, _):
+        return description
 
 
-def _description(members: Any) -> Json:
-    description: Json = orjson.loads(members["description"].data)
-    if description.pop("format") > FORMAT_VERSION:
-        raise Unavailable("This was stored by a later release of mtbayes. Upgrade this server.")
-    return description
+@contextmanager
+def _opened(file: IO[bytes]) -> Iterator[tuple[Json, Any]]:
+    try:
+        with np.load(file, allow_pickle=False) as members:
+            description = orjson.loads(members["description"].data)
+            if description.pop("format") > FORMAT_VERSION:
+                raise Unopenable("This was stored by a later release of mtbayes. Upgrade this server.")
+            yield description, members
+    except (zipfile.BadZipFile, EOFError, ValueError):
+        raise Unopenable("The stored file is damaged. Delete it, and upload or fit again.") from None

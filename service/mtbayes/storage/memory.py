@@ -15,10 +15,6 @@ class Memory(Generic[T]):
         self._entries: LRUCache[str, tuple[T, int]] = LRUCache(max_bytes, getsizeof=lambda entry: entry[1])
         self._lock = threading.Lock()
 
-    @property
-    def used_bytes(self) -> float:
-        return self._entries.currsize
-
     def get(self, key: str) -> T | None:
         with self._lock:
             entry = self._entries.get(key)

@@ -65,13 +65,21 @@ class Objects:
                     for at in range(0, len(piece), _PART_BYTES)
                 )
                 self._store.put(path, parts, chunk_size=_PART_BYTES, max_concurrency=2)
-            if durable and self.folder:
-                _flush(self.folder / path)
-                _flush((self.folder / path).parent)
+            if durable:
+                self._flush(path)
 
     def put_if_absent(self, path: str, data: bytes) -> None:
         with suppress(AlreadyExistsError), _reaching_the_store():
             self._store.put(path, data, mode="create")
+            self._flush(path)
+
+    def _flush(self, path: str) -> None:
+        for written in (self.folder / path, (self.folder / path).parent) if self.folder else ():
+            descriptor = os.open(written, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
     def get(self, path: str) -> bytes:
         with _reaching_the_store():
@@ -131,11 +139,3 @@ class _RawReader(io.RawIOBase):
         data = self._file.read(min(len(buffer), self._file.size - self._file.tell()))
         buffer[: len(data)] = data
         return len(data)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

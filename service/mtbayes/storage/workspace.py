@@ -11,7 +11,7 @@ from typing import IO, Any, TypeVar
 
 import orjson
 
-from mtbayes.errors import NotFound
+from mtbayes.errors import NotFound, Unopenable
 from mtbayes.settings import Settings
 from mtbayes.storage import results
 from mtbayes.storage.archive import Archive, Json, Kind, pack, read_description, unpack
@@ -51,7 +51,7 @@ class Storage:
             if _is_past(entry.modified + self.settings.result_ttl_seconds):
                 self.objects.delete(entry.path)
         for entry in self.objects.list(DATASETS.folder):
-            with suppress(FileNotFoundError), self.objects.open(entry.path) as file:
+            with suppress(FileNotFoundError, Unopenable), self.objects.open(entry.path) as file:
                 if _is_past(_expiry(read_description(file))):
                     self.objects.delete(entry.path)
 
@@ -106,7 +106,7 @@ class Workspace:
         for entry in reversed(self.storage.objects.list(f"{kind.folder}/{self.owner}")):
             if len(descriptions) == offset + limit:
                 break
-            with suppress(NotFound):
+            with suppress(NotFound, Unopenable):
                 descriptions.append(self.describe(kind, entry.path.rpartition("/")[2].removesuffix(".npz")))
         return descriptions[offset:]
 

@@ -1,7 +1,9 @@
 """Parquet and Arrow."""
 
 import io
+from collections.abc import Collection
 
+import orjson
 import polars as pl
 
 from mtbayes import limits
@@ -11,7 +13,8 @@ from mtbayes.tables.table import ReadOptions, Table
 
 
 def read_parquet(data: bytes, options: ReadOptions) -> Table:
-    return _read(pl.scan_parquet(io.BytesIO(data)), options)
+    pandas = orjson.loads(pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "{}"))
+    return _read(pl.scan_parquet(io.BytesIO(data)), options, pandas.get("index_columns", ()))
 
 
 def read_arrow(data: bytes, options: ReadOptions) -> Table:
@@ -22,8 +25,8 @@ def read_arrow_stream(data: bytes, options: ReadOptions) -> Table:
     return _read(pl.read_ipc_stream(io.BytesIO(data), n_rows=limits.ROWS + 1).lazy(), options)
 
 
-def _read(scan: pl.LazyFrame, options: ReadOptions) -> Table:
+def _read(scan: pl.LazyFrame, options: ReadOptions, indexes: Collection[str] = ()) -> Table:
     names = scan.collect_schema().names()
-    roles = assign_roles(names, len(names), options)
+    roles = assign_roles(names, len(names), options, indexes)
     limits.check_shape(scan.select(pl.len()).collect().item(), len(roles.numeric) + len(roles.categorical))
     return frame_to_table(scan.collect(), roles, Source(), options)

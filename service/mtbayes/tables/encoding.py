@@ -1,5 +1,6 @@
 """How a Table becomes the matrix that a model reads. It is learnt at the fit and stored with the model."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -8,8 +9,9 @@ import numpy as np
 from mtbayes import limits
 from mtbayes.arrays import Floats
 from mtbayes.errors import InvalidInput, quoted
+from mtbayes.tables.labels import canonical
 from mtbayes.tables.roles import NameIndex
-from mtbayes.tables.table import EMPTY, Coded, Table, spelling
+from mtbayes.tables.table import EMPTY, Coded, Table
 from mtbayes.tables.values import checked_numbers
 
 
@@ -29,7 +31,7 @@ class Encoding:
             n_numeric=table.features.shape[1],
             columns=table.columns,
             fill_values=_medians(table.features) if table.fill else None,
-            levels={name: sorted(map(spelling, coded.values)) for name, coded in table.categories.items()},
+            levels={name: sorted(map(canonical, coded.values)) for name, coded in table.categories.items()},
             role_columns=table.role_columns,
         )
 
@@ -56,7 +58,7 @@ class Encoding:
         offset = self.n_numeric
         for name, levels in self.levels.items():
             column, index = _categorical(table, name), NameIndex(levels)
-            found = (index.find(spelling(value)) for value in column.values)
+            found = (index.find(canonical(value)) for value in column.values)
             level = np.array([*(EMPTY if at is None else at for at in found), EMPTY])[column.codes]
             known = np.flatnonzero(level != EMPTY)  # a new or missing category has no column
             matrix[known, offset + level[known]] = 1
@@ -68,7 +70,10 @@ class Encoding:
         if self.columns is not None and table.columns is not None and table.columns != self.columns:
             index = NameIndex(table.columns)
             positions = [index.find(name) for name in self.columns]
-            if absent := [name for name, at in zip(self.columns, positions, strict=True) if at is None]:
+            # A column stands in for another spelling only where that leaves no doubt: 't' is not also 'T'.
+            uses, present = Counter(positions), set(table.columns)
+            pairs = zip(self.columns, positions, strict=True)
+            if absent := [name for name, at in pairs if at is None or (uses[at] > 1 and name not in present)]:
                 raise InvalidInput(f"columns: the model needs {quoted(*absent)}, which the rows do not have.")
             return table.features.take(np.array(positions, np.intp), axis=1)
         if table.features.shape[1] != self.n_numeric:

@@ -8,7 +8,7 @@ import polars as pl
 from mtbayes import limits
 from mtbayes.arrays import Floats, Ints
 from mtbayes.errors import TooLarge, UnreadableFile, quoted
-from mtbayes.tables.labels import check_spellings, typed_from_text, typed_labels
+from mtbayes.tables import labels
 from mtbayes.tables.layout import MISSING_MARKS
 from mtbayes.tables.roles import ROLES, Roles
 from mtbayes.tables.table import EMPTY, Coded, ReadOptions, Table, folded
@@ -63,7 +63,11 @@ def frame_to_table(frame: pl.DataFrame, roles: Roles, source: Source, options: R
         tasks=special.get("task"),
         ids=special.get("id"),
         fill=fill,
-        role_columns={role: name for role in ROLES if folded(name := getattr(options, role) or role) != role},
+        role_columns={
+            role: name
+            for role in ROLES
+            if roles.has_header and folded(name := getattr(options, role) or role) != role
+        },
         ignored_columns=[roles.names[at] for at in (*roles.ignored, *roles.numeric) if at not in kept],
     )
 
@@ -166,15 +170,19 @@ def _coded(cells: _Cells, position: int, role: str, source: Source, options: Rea
         raise TooLarge(f"{name} has {len(distinct):,} distinct values; the limit is {limits.CATEGORIES:,}.")
     codes = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=EMPTY)
     coded = Coded.merging(distinct.to_list(), codes.cast(pl.Int32).to_numpy())
+    if source.decimal_comma and column.dtype == pl.String and role in ("label", "category"):
+        coded = labels.with_decimal_points(coded)
     if role == "label" and options.unlabeled is not None:
-        coded = typed_labels(coded).without(options.unlabeled)
-    if source.typed_by_hand and role != "task":
-        coded = typed_from_text(coded, source.decimal_comma)
-    if role == "label" and options.unlabeled is not None:
-        coded = coded.without(options.unlabeled)  # again, for -1 written as -1.0
+        coded = labels.without(coded, options.unlabeled)
+    if role == "category":
+        coded = Coded.merging([labels.canonical(value) for value in coded.values], coded.codes)
+    elif source.typed_by_hand and role != "task":
+        # A doubtful "NA" must not turn the other labels to text: the fit may yet be told what it is.
+        apart = labels.like_no_label(coded.values) if role == "label" else []
+        coded = labels.typed_from_text(coded, apart)
     if source.typed_by_hand and role != "id" and not options.keep_case and options.wanted is None:
-        check_spellings(coded, lambda row: cells.at(row, position))
-    return typed_labels(coded)
+        labels.check_spellings(coded, lambda row: cells.at(row, position))
+    return labels.without_floats(coded)
 
 
 def _categories(cells: _Cells, position: int, source: Source, options: ReadOptions) -> Coded:
@@ -191,6 +199,8 @@ def _refuse_totals(cells: _Cells, special: list[Coded], features: Floats) -> Non
     if len(features) < 3 or not features[-1].any() or (words and not named):
         return
     last, sums = features[-1, :20], np.nansum(features[:-1, :20], axis=0)
-    adds_up = np.allclose(last, sums, atol=0) or (named and np.allclose(last, sums / (len(features) - 1)))
+    adds_up = np.allclose(last, sums, 0.01 if named else 1e-6, 0) or (
+        named and np.allclose(last, sums / (len(features) - 1), 0.01, 0.05)
+    )
     if adds_up and (special or np.count_nonzero(features[:-1, :20]) > 3 * len(last) > 3):
         raise UnreadableFile(f"Row {cells.row_numbers[-1]} is a row of totals. Remove it.")

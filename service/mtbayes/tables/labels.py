@@ -5,36 +5,69 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mtbayes.errors import UnreadableFile
-from mtbayes.tables.table import Coded, Label, folded
+from mtbayes.tables.table import Coded, Label, folded, spelling
 
+_NO_LABEL_WORDS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "unlabeled", "unlabelled"}
 # Leading zeros or a plus sign are the caller's spelling, and keep a value text.
-_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0+)?|-?[0-9]\.[0-9]{6,18}e[-+][0-9]{2}")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+(e[-+][0-9]{2})?)?")
 _LARGEST_EXACT = 2**53
 
 
-def typed_from_text(column: Coded, decimal_comma: bool) -> Coded:
-    """Integers or booleans, if every cell spells one."""
-    if not all(isinstance(value, str) for value in column.values):
-        return column
-    texts = [
-        str(value).lower().replace(",", ".") if decimal_comma else str(value).lower()
-        for value in column.values
-    ]
-    if all(text in ("true", "false") for text in texts):
-        return Coded.merging([text == "true" for text in texts], column.codes)
-    if all(_INTEGER.fullmatch(text) and float(text).is_integer() for text in texts):
-        return Coded.merging([int(float(text)) for text in texts], column.codes)
-    return column
+def _typed(value: Any) -> Any:
+    """The boolean or the number that a cell spells, or else the cell."""
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    if isinstance(value, str) and _NUMBER.fullmatch(value.lower()):
+        value = float(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def typed_labels(column: Coded) -> Coded:
+def canonical(value: Any) -> str:
+    """One spelling for 1, 1.0 and "1", whatever else is in the column."""
+    return spelling(_typed(value))
+
+
+def without(column: Coded, marker: Label) -> Coded:
+    """The cells that spell `marker` become empty."""
+    unwanted = canonical(marker)
+    return Coded.merging(
+        [None if canonical(value) == unwanted else value for value in column.values], column.codes
+    )
+
+
+def with_decimal_points(column: Coded) -> Coded:
+    pointed = [str(value).replace(",", ".") for value in column.values]
+    pairs = zip(pointed, column.values, strict=True)
+    return Coded.merging(
+        [number if _NUMBER.fullmatch(number) else value for number, value in pairs], column.codes
+    )
+
+
+def typed_from_text(column: Coded, apart: Sequence[Label] = ()) -> Coded:
+    """Integers or booleans, if every cell spells one, but for those set `apart`."""
+    typed = [_typed(value) for value in column.values]
+    types = {type(value) for value in typed if not (isinstance(value, str) and value in apart)}
+    return Coded.merging(typed, column.codes) if types in ({int}, {bool}) else column
+
+
+def without_floats(column: Coded) -> Coded:
     """Whole floats become integers, as one empty cell turns a pandas column to floats. Others become text."""
-    values: Sequence[Any] = column.values
-    if all(type(value) in (str, bool) for value in values):
+    values: list[Any] = column.values
+    if all(isinstance(value, str | bool) for value in values):
         return column
-    whole = all(abs(value) < _LARGEST_EXACT and value == int(value) for value in values)
-    typed: list[Label] = [int(value) if whole else str(value) for value in values]
+    typed = [_typed(value) if isinstance(value, float) else value for value in values]
+    if any(
+        isinstance(value, int | float) and (value % 1 or not abs(value) < _LARGEST_EXACT) for value in typed
+    ):
+        typed = [str(value) for value in typed]
     return Coded(typed, column.codes)
+
+
+def like_no_label(values: Sequence[Label]) -> list[Label]:
+    """Those that more likely mean "no label" than a class."""
+    n_typed = sum(not isinstance(_typed(value), str) for value in values)
+    marks = _NO_LABEL_WORDS | ({"none"} if n_typed >= 2 else set()) | ({"-1"} if n_typed >= 3 else set())
+    return [value for value in values if canonical(value).lower() in marks]
 
 
 def check_spellings(column: Coded, locate_row: Callable[[int], str]) -> None:

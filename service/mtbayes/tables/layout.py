@@ -43,12 +43,13 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
         raise UnreadableFile("The file is empty.")
     width = usual_width(rows)
     numeric = _numeric_columns([rows[at] for at in filled[len(filled) // 2 :]], width)
-    first_data = next((at for at in filled if _is_data(rows[at], numeric)), filled[-1])
+    used = min(width, max(_n_filled(rows[at]) for at in filled))
+    full = [at for at in filled if 2 * _n_filled(rows[at]) > used] or filled  # a title fills few cells
+    first_data = next((at for at in filled if _is_data(rows[at], numeric)), full[0])
     if options.header is False:
-        return Layout(None, first_data, width)
+        return Layout(None, min(first_data, full[0]), width)
 
-    above = [at for at in filled if at < first_data]
-    header = _find_header(rows, above, first_data, width, options)
+    header = _find_header(rows, full, first_data, options)
     if header is None and (options.header or _names_columns(rows, first_data, numeric, options)):
         header = first_data
     if header is None:
@@ -57,6 +58,10 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     if start is None:
         raise UnreadableFile("The file has a header but no rows of data.")
     names = list(rows[header])
+    if names[0].startswith("#"):  # as numpy.savetxt writes it
+        names = (
+            names[1:] if names[0] == "#" and len(names) > width else [names[0].removeprefix("# "), *names[1:]]
+        )
     # A separator at the end of the header alone, or of the rows alone.
     if is_blank(names[width:]) and all(
         is_blank(rows[at][len(names) : width]) for at in filled if at > header
@@ -79,30 +84,22 @@ def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
 
 
 def _is_data(row: Row, numeric: list[int]) -> bool:
-    cells = [row[at] for at in numeric if at < len(row)]
-    return sum(map(_is_number, cells)) > sum(map(_is_text, cells))
+    cells = [row[at] for at in numeric if at < len(row) and row[at].strip()]
+    return 0 < len(cells) >= 2 * sum(map(_is_text, cells))
 
 
-def _find_header(
-    rows: Sequence[Row], above: list[int], first_data: int, width: int, options: ReadOptions
-) -> int | None:
-    """Of the rows above the data, the one with the most known names, then the fullest, then the lowest.
-
-    A title fills few cells, and is passed over. A line such as `Rows, 150` among titles can look like data,
-    so a full row of known names counts wherever it stands.
-    """
-    known = known_names(options)
-    used = min(width, max(_n_filled(row) for row in rows[first_data:]))
+def _find_header(rows: Sequence[Row], full: list[int], first_data: int, options: ReadOptions) -> int | None:
+    """Of the rows above the data, the one with the most known names, then the fullest, then the lowest."""
+    known = {name for name in known_names(options) if not _is_number(name)}
 
     def n_known(at: int) -> int:
-        return len(known.intersection(map(folded, rows[at])))
+        return len(known.intersection(folded(cell).removeprefix("# ") for cell in rows[at]))
 
-    candidates = [at for at in above if 2 * _n_filled(rows[at]) > used or n_known(at)]
-    for at in range(first_data, len(rows)):
-        if 2 * _n_filled(rows[at]) > used:
-            if n_known(at) or not any(map(_is_number, rows[at])):
-                candidates += [at] if at > first_data or n_known(at) else []
-            break
+    candidates = [at for at in range(first_data) if at in full or n_known(at)]
+    # A line such as `Rows, 150` among the titles can pass for data, so the next full row has its chance too.
+    for at in [at for at in full if at >= first_data][:1]:
+        if n_known(at) or all(_is_text(cell) for cell in rows[at] if cell.strip()):
+            candidates.append(at)
     return max(candidates, key=lambda at: (n_known(at), _n_filled(rows[at]), at), default=None)
 
 
@@ -111,12 +108,13 @@ def _n_filled(row: Row) -> int:
 
 
 def _names_columns(rows: Sequence[Row], at: int, numeric: list[int], options: ReadOptions) -> bool:
-    """Whether a first row of numbers is the header 0, 1, 2... that pandas writes."""
+    """Whether a first row of numbers is a header: the 0, 1, 2... that pandas writes, or a model's columns."""
     names = [cell.strip() for cell in rows[at]]
     counted = names[1:] if not names[0] else names
-    if len(counted) > 1 and counted == [str(position) for position in range(len(counted))]:
+    is_count = len(counted) > 1 and counted == [str(position) for position in range(len(counted))]
+    if is_count or (options.wanted and set(options.wanted) <= set(names)):
         fractional = any(re.search("[.,]", cell) for row in rows[at + 1 :] for cell in row)
-        if len(counted) > 3 or fractional or not names[0]:
+        if len(set(counted)) > 3 or (fractional and is_count) or not names[0]:
             return True
     elif not any(_is_text(names[position]) for position in numeric if position < len(names)):
         return False

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from mtbayes import limits
 from mtbayes.arrays import Floats
 from mtbayes.errors import UnreadableFile, quoted
-from mtbayes.tables.labels import typed_labels
-from mtbayes.tables.table import Coded, ReadOptions, Table
+from mtbayes.tables.labels import without, without_floats
+from mtbayes.tables.roles import ROLES
+from mtbayes.tables.table import Coded, ReadOptions, Table, folded
 from mtbayes.tables.values import check_distinct_columns, checked_numbers, checked_tasks
 
 _ARRAY_NAMES = {
@@ -63,11 +64,16 @@ def read_npz(archive: zipfile.ZipFile, options: ReadOptions) -> Table:
         if role != "features"
     }
     if "label" in coded and options.unlabeled is not None:
-        coded["label"] = coded["label"].without(options.unlabeled)
+        coded["label"] = without(coded["label"], options.unlabeled)
     if "task" in coded:
         coded["task"] = checked_tasks(coded["task"], lambda row: f"{chosen['task']}[{row}]")
     columns = [str(name) for name in coded["columns"].cells()] if "columns" in coded else None
     check_distinct_columns(columns or [])
+    no_features = {*ROLES, *map(folded, options.ignore)}
+    if misplaced := [name for name in columns or () if folded(name) in no_features and not options.wanted]:
+        raise UnreadableFile(
+            f"Every column of an npz file's features is a feature: take {quoted(*misplaced)} out."
+        )
     return Table(
         features,
         columns,
@@ -113,4 +119,4 @@ def _coded(array: NDArray[Any], length: int, name: str) -> Coded:
     distinct, first, codes = np.unique(array.ravel(), return_index=True, return_inverse=True)
     order = np.argsort(first)
     values = [v.decode() if isinstance(v, bytes) else None if v != v else v for v in distinct[order].tolist()]
-    return typed_labels(Coded.merging(values, np.argsort(order)[codes]))
+    return without_floats(Coded.merging(values, np.argsort(order)[codes]))

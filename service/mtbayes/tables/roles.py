@@ -1,7 +1,7 @@
 """Which column of a file is the label, the task, the id, a category or a feature."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mtbayes.errors import UnreadableFile, quoted
@@ -44,17 +44,23 @@ class Roles:
 def known_names(options: ReadOptions) -> set[str]:
     """Names that give a header away."""
     roles = [getattr(options, role) or role for role in ROLES]
-    return {folded(name) for name in (*roles, *options.ignore, *options.categorical, *(options.wanted or ()))}
+    listed = [part for name in (*options.ignore, *options.categorical) for part in (name, *name.split(","))]
+    return {folded(name) for name in (*roles, *listed, *(options.wanted or ()))} - {""}
 
 
-def assign_roles(header: Sequence[str] | None, width: int, options: ReadOptions) -> Roles:
+def assign_roles(
+    header: Sequence[str] | None, width: int, options: ReadOptions, indexes: Collection[str] = ()
+) -> Roles:
+    """`indexes` are the columns that the file itself marks as its index."""
     given = [clean(name) for name in header] if header else [""] * width
     names = [name or f"column_{position + 1}" for position, name in enumerate(given)]
     check_distinct_columns(names)
     index = NameIndex(names)
 
     def declared(option: str, wanted: Iterable[str]) -> list[int]:
-        found = {name: index.find(name) for name in wanted}
+        # A list separated by commas, unless a column has just that name.
+        parts = (name.split(",") if index.find(name) is None else [name] for name in wanted)
+        found = {name: index.find(name) for part in parts for name in part if name.strip()}
         absent = [name for name, position in found.items() if position is None]
         if absent and options.wanted is None:
             raise UnreadableFile(f"{option}: there is no column {quoted(*absent)} among {quoted(*names)}.")
@@ -76,7 +82,9 @@ def assign_roles(header: Sequence[str] | None, width: int, options: ReadOptions)
 
     taken = {*special.values(), *ignored, *categorical}
     row_numbers = {
-        at for at, name in enumerate(given) if header and (name or not at) and _INDEX.fullmatch(name.lower())
+        at
+        for at, name in enumerate(given)
+        if header and (name or not at) and (_INDEX.fullmatch(name.lower()) or name in indexes)
     }
     numeric = [at for at in range(width) if at not in taken and at not in row_numbers - model_columns]
     if header and options.wanted:

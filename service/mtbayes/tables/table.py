@@ -48,12 +48,6 @@ class Coded:
             raise TooLarge(f"A label, task, category or id is longer than {limits.TEXT_LENGTH} characters.")
         return cls(list(kept), np.array([*new_codes, EMPTY], np.int32)[codes])
 
-    def without(self, marker: Label) -> "Coded":
-        """The cells that spell `marker` become EMPTY."""
-        return Coded.merging(
-            [None if spelling(v) == spelling(marker) else v for v in self.values], self.codes
-        )
-
     def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
