@@ -4,6 +4,8 @@ import numpy as np
 
 from mtbayes.arrays import Floats, Ints
 
+BLOCK_CELLS = 2**18  # of a matrix of distances at a time, to stay in the processor's cache
+
 
 def squared_norms(rows: Floats) -> Floats:
     norms: Floats = np.einsum("ij,ij->i", rows, rows)

@@ -4,9 +4,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from mtbayes import progress
 from mtbayes.arrays import Floats, Ints
 from mtbayes.errors import UnsuitableData
-from mtbayes.unsupervised.geometry import squared_distances
+from mtbayes.unsupervised.geometry import BLOCK_CELLS, squared_distances, squared_norms
 from mtbayes.unsupervised.limits import MAX_DENSE_ROWS, require_affordable, require_at_most
 
 Graph: TypeAlias = Any  # a NumPy array or a SciPy sparse array
@@ -61,10 +62,24 @@ def _search_tree(rows: Floats, count: int) -> tuple[Floats, Ints]:
 
 
 def _search_all(rows: Floats, count: int) -> tuple[Floats, Ints]:
-    from sklearn.neighbors import NearestNeighbors
-
-    distances, neighbours = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(rows).kneighbors()
-    return distances, neighbours
+    """The same by matrix products. scikit-learn's search would change the whole process's BLAS threads."""
+    neighbours = np.empty((len(rows), count), int)
+    distances = np.empty(neighbours.shape)
+    left, right = (
+        np.column_stack([-2 * rows, np.ones(len(rows))]),
+        np.column_stack([rows, squared_norms(rows)]),
+    )
+    step = max(64, BLOCK_CELLS // len(rows))
+    for start in range(0, len(rows), step):
+        progress.checkpoint()
+        block = slice(start, start + step)
+        remoteness = left[block] @ right.T  # the squared distance, less a constant for each row
+        np.fill_diagonal(remoteness[:, block], np.inf)
+        neighbours[block] = np.argpartition(remoteness, count - 1, axis=1)[:, :count]
+        distances[block] = np.take_along_axis(remoteness, neighbours[block], axis=1) + right[block, -1:]
+    order = distances.argsort(axis=1)
+    distances = np.sqrt(np.maximum(np.take_along_axis(distances, order, axis=1), 0))
+    return distances, np.take_along_axis(neighbours, order, axis=1)
 
 
 def _default_neighbours(n_rows: int) -> int:

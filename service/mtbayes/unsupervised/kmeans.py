@@ -1,6 +1,13 @@
-"""k-means: the centres that minimise the squared distance from each row to the nearest."""
+"""k-means: the centres that minimise the squared distance from each row to the nearest.
 
-from dataclasses import dataclass
+scikit-learn picks the starts. Its own iteration sets the BLAS threads of the whole process, which would
+change the rounding of concurrent requests.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import islice
 
 import numpy as np
 
@@ -12,7 +19,8 @@ from mtbayes.unsupervised.limits import require_affordable
 
 TYPICAL_ITERATIONS = 30
 NUDGE = 1e-4
-TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER = 3_000, 300  # a large table compares its starts on a sample
+TOLERANCE = 1e-4  # on the centres' squared shift, relative to the mean variance of the columns
+TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER = 1_500, 300  # a large table compares its starts on a sample
 
 
 @dataclass(frozen=True)
@@ -38,39 +46,77 @@ def fit_kmeans(
     rows: Floats, n_clusters: int, *, restarts: int = 10, max_iterations: int = 300, seed: int = 0
 ) -> KMeansFit:
     """The best of several runs of Lloyd's algorithm on (N, D) rows, each from a k-means++ start."""
-    from sklearn.cluster import KMeans, kmeans_plusplus
-
     require_affordable(
         "k-means",
-        cells=n_clusters * rows.shape[1],
+        cells=n_clusters * max(rows.shape),
         operations=rows.size * n_clusters * restarts * TYPICAL_ITERATIONS,
         advice="Ask for fewer clusters or restarts, or reduce the columns first.",
     )
 
-    rng = np.random.default_rng(seed)
-
-    def start(centred: Floats, count: int, random_state: np.random.RandomState) -> Floats:
-        progress.checkpoint()  # the only place where scikit-learn hands control back
-        centres: Floats = kmeans_plusplus(centred, count, random_state=random_state)[0]
-        # Rows on a grid are often equally far from two starts. A nudge decides, so that rounding does not.
-        centres += NUDGE * np.ptp(centres, axis=0).mean() * rng.standard_normal(centres.shape)
-        return centres
-
-    solver = KMeans(n_clusters, init=start, n_init=restarts, max_iter=max_iterations, random_state=seed)
+    rng, origin = np.random.default_rng(seed), rows.mean(axis=0)
+    centred = rows - origin
+    weights: Floats = np.ones(len(rows))
+    trial_rows, trial_weights = centred, weights
     n_trial_rows = max(TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER * n_clusters)
-    if restarts > 1 and len(rows) >= 3 * n_trial_rows:
-        chosen, weights = coreset(rows, n_trial_rows, rng)
+    if restarts > 1 and len(rows) >= 2 * n_trial_rows:
+        chosen, stands_for = coreset(rows, n_trial_rows, rng)
         if len(distinct_rows(rows[chosen])[0]) >= n_clusters:
-            trial = KMeans(n_clusters, n_init=restarts, max_iter=max_iterations, random_state=seed)
-            solver.set_params(init=trial.fit(rows[chosen], sample_weight=weights).cluster_centers_, n_init=1)
-            progress.checkpoint()
-    fitted = solver.fit(rows)
-    return KMeansFit(
-        labels=fitted.labels_,
-        converged=bool(fitted.n_iter_ < max_iterations),
-        model=Centres(fitted.cluster_centers_),
-        inertia=float(fitted.inertia_),
-    )
+            trial_rows, trial_weights = centred[chosen], stands_for
+
+    starts = islice(_starts(trial_rows, trial_weights, n_clusters, rng), restarts if n_clusters > 1 else 1)
+    best = reduce(_better, (_lloyd(trial_rows, trial_weights, start, max_iterations) for start in starts))
+    if trial_rows is not centred:
+        best = _lloyd(centred, weights, best.model.centres, max_iterations)
+    return replace(best, model=Centres(best.model.centres + origin))
+
+
+def _better(best: KMeansFit, other: KMeansFit) -> KMeansFit:
+    """The earlier one wins a tie, so that rounding does not renumber the clusters."""
+    return other if other.inertia < (1 - 1e-9) * best.inertia else best
+
+
+def _starts(rows: Floats, weights: Floats, n_clusters: int, rng: np.random.Generator) -> Iterator[Floats]:
+    from sklearn.cluster import kmeans_plusplus
+
+    norms, state = squared_norms(rows), np.random.RandomState(rng.integers(2**32))
+    while True:
+        centres, _ = kmeans_plusplus(
+            rows, n_clusters, sample_weight=weights, x_squared_norms=norms, random_state=state
+        )
+        # Rows on a grid are often equally far from two starts. A nudge decides, so that rounding does not.
+        yield centres + NUDGE * np.ptp(centres, axis=0).mean() * rng.standard_normal(centres.shape)
+
+
+def _lloyd(rows: Floats, weights: Floats, centres: Floats, max_iterations: int) -> KMeansFit:
+    """Centred (N, D) rows with (N,) weights. Only the few rows that change cluster are summed again."""
+    n_clusters, everyone, norms = len(centres), np.arange(len(rows)), squared_norms(rows)
+    negligible_shift = TOLERANCE * (weights @ norms) / weights.sum() / rows.shape[1]
+    labels = _remoteness(rows, centres).argmin(axis=0)
+    sums, converged = memberships_of(labels, n_clusters).T * weights @ rows, False
+    for _ in range(max_iterations):
+        progress.checkpoint()
+        sizes, previous = np.bincount(labels, weights, n_clusters), centres
+        centres = sums / np.where(sizes > 0, sizes, 1)[:, None]
+        if not sizes.all():  # an empty cluster takes over a badly placed row
+            worst = np.argsort(-squared_norms(rows - centres[labels]))
+            centres[sizes == 0] = rows[worst[: np.count_nonzero(sizes == 0)]]
+        remoteness = _remoteness(rows, centres)
+        nearest = remoteness.min(axis=0)
+        moved = np.flatnonzero(nearest < remoteness.take(labels * len(rows) + everyone))
+        arrivals = remoteness[:, moved].argmin(axis=0)
+        changes = memberships_of(arrivals, n_clusters) - memberships_of(labels[moved], n_clusters)
+        sums += changes.T * weights[moved] @ rows[moved]
+        labels[moved] = arrivals
+        if converged := not len(moved) or bool(np.square(centres - previous).sum() <= negligible_shift):
+            break
+    return KMeansFit(labels, converged, Centres(centres), float(weights @ np.maximum(nearest + norms, 0)))
+
+
+def _remoteness(rows: Floats, centres: Floats) -> Floats:
+    """(K, N): the squared distances, less each row's own squared length."""
+    remoteness: Floats = -2 * centres @ rows.T
+    remoteness += squared_norms(centres)[:, None]
+    return remoteness
 
 
 def coreset(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

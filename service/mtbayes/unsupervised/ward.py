@@ -8,9 +8,7 @@ import numpy as np
 
 from mtbayes import progress
 from mtbayes.arrays import Floats, Ints
-from mtbayes.unsupervised.geometry import squared_norms
-
-BLOCK_CELLS = 2**18  # of the cost matrix at a time, to stay in the processor's cache
+from mtbayes.unsupervised.geometry import BLOCK_CELLS, squared_norms
 
 
 def ward_merges(rows: Floats) -> Floats:
