@@ -1,4 +1,4 @@
-"""Gaussian classes that break the paper's model: correlated noise, shifted tasks, any number of classes."""
+"""Draws that break the paper's model: correlated noise, shifted tasks, many classes, ordinary tables."""
 
 from dataclasses import dataclass, replace
 
@@ -74,3 +74,23 @@ def draw(
     test_rows = rows_of(np.zeros(n_test, dtype=int))
     tasks = np.repeat(np.arange(len(sizes)), sizes)
     return Draw(TrainingSet(*rows_of(tasks), tasks, n_classes, len(sizes)), *test_rows)
+
+
+def draw_table(seed, sizes, n_classes=2, dimension=8, *, sharpness=4.0, skew=0.0, categories=(), n_test=3000):
+    """Identical tasks of correlated columns in mixed units, and labels from a logistic law.
+
+    `sharpness` is the spread of the logits; `categories` adds one-hot columns with these numbers of levels.
+    """
+    rng, n_rows = np.random.default_rng(seed), sum(sizes)
+    total = n_rows + n_test
+    numbers = rng.normal(size=(total, dimension)) + 0.7 * rng.normal(size=(total, 1))
+    numbers = np.exp(skew * numbers) if skew else numbers + 8
+    encoded = [np.eye(levels)[rng.integers(levels, size=total)] for levels in categories]
+    columns = np.hstack([numbers, *encoded])
+    logits = (columns - columns.mean(axis=0)) @ rng.normal(size=(columns.shape[1], n_classes))
+    logits *= sharpness / np.std(logits[:, 0] - logits[:, 1])
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    columns[:, :dimension] *= np.logspace(-1, 2, dimension)
+    tasks = np.repeat(np.arange(len(sizes)), sizes)
+    training = TrainingSet(columns[:n_rows], labels[:n_rows], tasks, n_classes, len(sizes))
+    return Draw(training, columns[n_rows:], labels[n_rows:])

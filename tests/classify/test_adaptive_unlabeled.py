@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.rough_draws import draw
+from benchmarks.rough_draws import draw, draw_table
 from mtbayes.classify.adaptive import fit_adaptive
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
@@ -40,6 +40,12 @@ def test_clusters_that_are_not_the_classes_do_not_spoil():
         return replace(sample, training=training, features=split(sample.features))
 
     semi, supervised = errors_with_and_without([with_strangers(seed) for seed in range(8)])
+    assert semi < supervised + 0.02
+
+
+def test_categories_are_not_taken_for_the_classes():
+    samples = [draw_table(seed, [600, 400, 400], dimension=4, categories=(3, 5, 8)) for seed in range(8)]
+    semi, supervised = errors_with_and_without([sample.keeping_labels(20) for sample in samples])
     assert semi < supervised + 0.02
 
 

@@ -157,6 +157,7 @@ def test_a_sigma_that_is_slightly_off_does_not_promise_too_much():
     known = replace(UNEQUAL_NOISE.known, sigma=np.array([0.43, 2]))
     expected = [fit_paper(UNEQUAL_NOISE.draw(seed).training, known).error.expected[0] for seed in range(12)]
     assert np.mean(expected) == pytest.approx(UNEQUAL_NOISE.theory.risk[0, 0], abs=0.015)
+    assert "not its sigma of 0.43" in fit_paper(UNEQUAL_NOISE.draw(0).training, known).paper_model
 
 
 @pytest.mark.parametrize("sigma", [0.2, 0.5, 1.0])

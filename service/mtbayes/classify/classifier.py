@@ -1,11 +1,13 @@
 """A fitted classifier: what is stored, and all that prediction needs."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
 from mtbayes.arrays import Floats
 
+_FEW_CLASSES = 10
 TINY = 1e-30  # keeps the length of an empty row above zero
 
 
@@ -37,6 +39,12 @@ class Classifier:
 
 def softmax(scores: Floats, axis: int = -1) -> Floats:
     """Overwrites its argument."""
+    if axis == -1 and scores.ndim == 2 and scores.shape[1] <= _FEW_CLASSES < len(scores) // 8:
+        # NumPy reduces a short last axis many times more slowly than it combines whole columns.
+        scores -= reduce(np.maximum, scores.T)[:, None]
+        np.exp(scores, out=scores)
+        scores /= reduce(np.add, scores.T)[:, None]
+        return scores
     scores -= scores.max(axis=axis, keepdims=True)
     np.exp(scores, out=scores)
     scores /= scores.sum(axis=axis, keepdims=True)

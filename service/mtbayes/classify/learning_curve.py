@@ -7,11 +7,12 @@ q the squared separation of the classes, which gives error = 2 guessing Phi(-sqr
 
 r is the share of 1 / q that is owed to having few labels, and the head start is what the other tasks and
 the unlabelled rows are worth, in labels. In the paper's model this is exact with speed = 1. Real data
-learn more slowly and level off sooner, by factors that were measured.
+learn more slowly and level off sooner, by factors that were measured, and the curve is bent towards the error
+of related tasks that have more labels.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -22,6 +23,8 @@ from mtbayes.classify.training import UNLABELED, TrainingSet
 
 _REAL_SPEED = 0.8
 _REAL_REACH = 0.7  # how much of the way from q to the paper's limit labels can go, on a log scale
+_PEER_LABELS, _HORIZON, _RELATED = 20.0, 4, 0.1
+_MAX_REDUCIBLE, _MAX_SPEED = 0.8, 2.0
 _MAX_TRANSFER_GAIN = 10.0
 _MIN_HEAD_START, _HEAD_START_WITH_NO_LABEL = 1.0, 20.0
 _DOUBT = 1.0  # on the log-odds of r, at each end of the interval
@@ -71,7 +74,7 @@ def learning_curve(fit: Fit, training: TrainingSet) -> LearningCurve:
         snr = q / 2 + np.sqrt(q**2 / 4 + q * dimension / worth)  # the same equation, solved for snr
         reducible, speed = 1 - (q / snr) ** _REAL_REACH, _REAL_SPEED
 
-    return LearningCurve(
+    curve = LearningCurve(
         n_labels=n_labels,
         expected=fit.error.expected,
         low=fit.error.low,
@@ -81,6 +84,28 @@ def learning_curve(fit: Fit, training: TrainingSet) -> LearningCurve:
         head_start=np.maximum(worth - n_labels, _MIN_HEAD_START),
         speed=np.full(training.n_tasks, speed),
     )
+    return curve if isinstance(fit.paper_model, PaperModel) else _toward_peers(curve, fit)
+
+
+def _toward_peers(curve: LearningCurve, fit: Fit) -> LearningCurve:
+    """Bent so that, with a few times its labels, a task comes nearer to its better-labelled relatives."""
+    n_labels, guessing = curve.n_labels, curve.guessing
+    reducible, speed = curve.reducible.copy(), curve.speed.copy()
+    for t in np.flatnonzero(n_labels).tolist():
+        # A few labels measure a correlation poorly, so a gain from the other tasks counts as kinship too.
+        related = (abs(fit.correlation[t]) >= _RELATED) | (fit.error_alone[t] > curve.expected[t])
+        peers = related & fit.learnable & (n_labels >= 2 * n_labels[t])
+        if not peers.any():
+            continue
+        own = errors_at(curve, t, _HORIZON * n_labels[[t]]).expected[0]
+        theirs = min(guessing[t] * np.median((curve.expected / guessing)[peers]), curve.expected[t])
+        later = own + (theirs - own) * _PEER_LABELS / (_PEER_LABELS + n_labels[t])
+        q, q_later = _separation(np.array([curve.expected[t], later]), guessing[[t]])
+        drop = max(1 - q / q_later, 1e-6)  # which the curve has as r (1 - shortage^speed)
+        shortage = (n_labels[t] + curve.head_start[t]) / (_HORIZON * n_labels[t] + curve.head_start[t])
+        reducible[t] = min(drop / (1 - shortage ** speed[t]), max(reducible[t], _MAX_REDUCIBLE))
+        speed[t] = np.log(max(1 - drop / reducible[t], shortage**_MAX_SPEED)) / np.log(shortage)
+    return replace(curve, reducible=reducible, speed=speed)
 
 
 def errors_at(curve: LearningCurve, task: int, label_counts: Ints | Floats) -> ErrorEstimate:

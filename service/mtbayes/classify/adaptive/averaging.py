@@ -79,7 +79,7 @@ def average(
     if advice is not None:
         weights = weights + np.tensordot(np.tensordot(shares, candidates.borrowed, 2), advice.directions, 1)
     slope = _slope(path, held_out)
-    return Regression(slope * weights, slope * held_out, merit - merit.max())
+    return Regression((slope * weights).astype(np.float32), slope * held_out, merit - merit.max())
 
 
 def _losses(path: RidgePath, scores: Floats) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from mtbayes.classify.adaptive.averaging import Regression
 from mtbayes.classify.adaptive.ridge import RidgePath
 from mtbayes.classify.classifier import softmax
 
+_LUCKY_LABELS, _LABELS_TO_BE_SURE = 3, 100
 _METRIC_PRIOR_ROWS = 2  # for each class
 _FACTOR_FIRMNESS, _NUDGE_FIRMNESS = 4.0, 1.0  # prior precisions around the discriminant's own values
 _MAX_NEWTON_STEPS, _SETTLED = 40, 0.05
@@ -29,6 +30,12 @@ class TaskModel:
         """With the evidence of a row multiplied, and the (K,) class shares left as they are."""
         return TaskModel(factor * self.weights, factor * self.intercepts + (1 - factor) * np.log(shares))
 
+    def toward(self, other: "TaskModel", share: float) -> "TaskModel":
+        return TaskModel(
+            self.weights + share * (other.weights - self.weights),
+            self.intercepts + share * (other.intercepts - self.intercepts),
+        )
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -36,6 +43,12 @@ class HeldOut:
 
     logits: Floats  # (A, K)
     labels: Ints  # (A,)
+
+    @property
+    def losses(self) -> Floats:
+        """(A,) log losses, capped so that one wrong label does not decide a comparison."""
+        probabilities = softmax(self.logits.copy())
+        return np.asarray(-np.log(probabilities[np.arange(len(self.labels)), self.labels] + 1e-3))
 
 
 def calibrate(path: RidgePath, regression: Regression, shares: Floats) -> tuple[TaskModel, HeldOut]:
@@ -60,10 +73,21 @@ def calibrate(path: RidgePath, regression: Regression, shares: Floats) -> tuple[
     evidence = scores @ metric - halfway + own_part
 
     factor, nudge = logistic_fit(evidence, np.log(seen_shares), labels)
-    weights = factor * regression.weights @ metric
+    weights = (factor * regression.weights @ metric).astype(np.float32)
     offsets = nudge + np.log(shares)
     model = TaskModel(weights, offsets - factor * halfway - path.cloud.centre @ weights)
     return model, HeldOut(factor * evidence + offsets, labels)
+
+
+def humbled(model: TaskModel, path: RidgePath, n_labels: int) -> TaskModel:
+    """No surer than the number of labels in all the tasks can warrant. A handful may part cleanly by luck."""
+    if n_labels >= _LABELS_TO_BE_SURE:
+        return model
+    ranked = np.sort(model.logits(path.cloud.rows + path.cloud.centre.astype(np.float32)), axis=1)
+    margin = float(np.median(ranked[:, -1] - ranked[:, -2]))
+    by_luck = 1 / (1 + ((_LUCKY_LABELS + len(path.counts)) / n_labels) ** 2)
+    factor = min(by_luck, 2 * np.log(n_labels + 1) / (margin + 1e-9))
+    return TaskModel(factor * model.weights, factor * model.intercepts)
 
 
 def discriminant_metric(targets: Floats, scores: Floats, shares: Floats) -> Floats:

@@ -12,20 +12,17 @@ _MIN_BORROWED = 5
 
 def estimate_correlation(paths: list[RidgePath]) -> Floats:
     """(T, T) cosines between the tasks' differences of class means, with the noise taken out of each."""
-    contrasts, noise, doubt = [], [], []
-    for path in paths:
-        present = path.counts > 0
-        contrasts.append(
-            ((path.class_means - path.class_means[present].mean(axis=0)) * present[:, None]).ravel()
-        )
+    contrasts, noise, doubt = np.empty((len(paths), paths[0].class_sums.size), np.float32), [], []
+    for task, path in enumerate(paths):
+        present, means = path.counts > 0, path.class_means
+        contrasts[task] = ((means - means[present].mean(axis=0)) * present[:, None]).ravel()
         per_variance = np.sum(1 / path.counts[present]) * (1 - 1 / present.sum())
         between = np.sum(path.class_sums[:, present] ** 2 / path.counts[present])
         within = max(path.cloud.eigenvalues.sum() - between, 0) / max(path.n_rows - present.sum(), 1)
         spectrum = path.cloud.eigenvalues / (path.cloud.eigenvalues.sum() or 1)
         noise.append(per_variance * within)
         doubt.append(noise[-1] * np.sqrt(2 * spectrum @ spectrum))
-    stacked = np.array(contrasts, np.float32)
-    products = (stacked @ stacked.T).astype(float)
+    products = (contrasts @ contrasts.T).astype(float)
     # A length within its standard error of zero would make the cosine arbitrary.
     lengths = np.sqrt(np.maximum(np.diag(products) - noise, np.maximum(doubt, 1e-12)))
     cosines = np.clip(products / np.outer(lengths, lengths), -1, 1)
@@ -68,12 +65,14 @@ def with_borrowed_classes(
     if not len(wanted):
         return None
     rows, labels = [path.cloud.rows + path.cloud.centre.astype(np.float32)], [path.labels]
+    chosen = offers.argmax(axis=0)
+    centres = {t: donors[t].cloud.centre + _shift(donors[t], path) for t in set(chosen[wanted])}
     for label in wanted:
-        donor = donors[offers[:, label].argmax()]
+        donor = donors[chosen[label]]
         members = np.flatnonzero(donor.labels == label)
         as_common = path.n_rows * len(members) / max(donor.counts[path.counts > 0].sum(), len(members))
         members = members[spread_out(len(members), max(_MIN_BORROWED, round(as_common)))]
-        rows.append(donor.cloud.rows[members] + (donor.cloud.centre + _shift(donor, path)).astype(np.float32))
+        rows.append(donor.cloud.rows[members] + centres[chosen[label]].astype(np.float32))
         labels.append(donor.labels[members])
     return np.vstack(rows), np.concatenate(labels)
 

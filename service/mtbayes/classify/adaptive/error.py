@@ -28,8 +28,9 @@ class TaskError(NamedTuple):
 def error_rate(held_out: HeldOut) -> float:
     """The count of mistakes is unbiased but coarse; the calibrated doubt is smooth but trusts the model."""
     probabilities = softmax(held_out.logits.copy())
-    mistakes = np.mean(probabilities.argmax(axis=1) != held_out.labels)
-    return float(_COUNT_WEIGHT * mistakes + (1 - _COUNT_WEIGHT) * (1 - probabilities.max(axis=1).mean()))
+    guesses = probabilities.argmax(axis=1)
+    doubt = 1 - probabilities[np.arange(len(guesses)), guesses].mean()
+    return float(_COUNT_WEIGHT * np.mean(guesses != held_out.labels) + (1 - _COUNT_WEIGHT) * doubt)
 
 
 def with_interval(rate: float, n_labels: int, guessing: float, among_peers: bool) -> TaskError:

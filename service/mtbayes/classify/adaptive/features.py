@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mtbayes.arrays import Floats, Ints
+from mtbayes.classify.adaptive.ridge import spread_out
 from mtbayes.classify.classifier import TINY, Classifier
 from mtbayes.classify.training import TrainingSet
 from mtbayes.progress import checkpoint
@@ -13,6 +14,7 @@ _BLOCK_CELLS = 1 << 16  # rows are converted a block at a time, so that no tempo
 _MIN_COUNT_COLUMNS = 50  # with fewer, the length of a row is information and not a nuisance
 _MIN_ZERO_SHARE = 0.2
 _KURTOSIS_POWER = 0.2
+_MAX_FENCED_COLUMNS, _FENCE_ROWS, _TAIL, _FENCE_WIDTHS = 200, 500, 0.05, 1.5
 _ROUNDING = 1e-13
 _LABELS_TO_RULE_OUT_SIGNAL = 50
 
@@ -24,6 +26,7 @@ class FeatureMap:
     counts: bool
     origin: Floats  # (D,), zero for counts
     gain: Floats  # (D,), zero for a constant column
+    fences: Floats | None = None  # (2, D); a cell beyond them is fitted as if it lay on them
 
     def apply(self, features: Floats, rows: Ints) -> Floats:
         """(len(rows), D) in float32, which is enough once offsets and units are gone."""
@@ -44,7 +47,7 @@ class FeatureMap:
                 roots = np.abs(block)
                 np.copysign(np.sqrt(roots, out=roots), block, out=block)
             else:
-                block = block - self.origin
+                block = (block if self.fences is None else block.clip(*self.fences)) - self.origin
             np.multiply(block, gain, out=mapped[start : start + step])
         return mapped
 
@@ -73,13 +76,16 @@ def learn_feature_map(training: TrainingSet, task_rows: list[Ints]) -> FeatureMa
     Plain standardisation blows up rare words and border pixels; no scaling depends on the units.
     """
     features = training.features
-    counts = _look_like_counts(features, task_rows)
     low, high = features.min(axis=0).astype(float), features.max(axis=0).astype(float)
+    counts = _look_like_counts(features, task_rows) and not _has_categories(features, low, high)
+    fences = None if counts else _fences(features, task_rows, low, high)
+    if fences is not None:
+        low, high = fences
     size = np.maximum(np.abs(low), np.abs(high))
     varies = high / 2 - low / 2 > _ROUNDING * size
     reach = np.where(varies, np.sqrt(size) if counts else high / 2 - low / 2, 1.0)
-    first = np.zeros(len(reach)) if counts else features[0].astype(float)
-    rough = FeatureMap(counts, first, varies / reach)
+    first = np.zeros(len(reach)) if counts else features[0].clip(low, high)
+    rough = FeatureMap(counts, first, varies / reach, fences)
 
     moments = [_moments(training, rows, rough) for rows in task_rows]
     # A task of pure noise, perhaps in other units, has no say in the scales.
@@ -109,6 +115,32 @@ def _look_like_counts(features: Floats, task_rows: list[Ints]) -> bool:
     return any_sparse and 2 * n_nonnegative >= len(task_rows)
 
 
+def _has_categories(features: Floats, low: Floats, high: Floats) -> bool:
+    """Mostly yes-or-no columns, beside a measurement that is never zero: an ordinary table, encoded."""
+    if np.mean(high == 1) < 0.5 or not ((low > 0) & (low < high)).any():
+        return False
+    sample = features[:: 1 + features.size // _BLOCK_CELLS]
+    return bool(np.mean(((sample == 0) | (sample == 1)).all(axis=0)) >= 0.5)
+
+
+def _fences(features: Floats, task_rows: list[Ints], low: Floats, high: Floats) -> Floats | None:
+    """(2, D), far beyond the bulk of every task; None if no cell is out there.
+
+    One slip of the decimal point, or -999 for "unknown", would otherwise drown its column.
+    """
+    if features.shape[1] > _MAX_FENCED_COLUMNS or max(map(len, task_rows)) < 1 / _TAIL:
+        return None
+    bulks = []
+    for rows in task_rows:
+        sample = np.sort(features[rows[spread_out(len(rows), _FENCE_ROWS)]], axis=0)
+        tail = min(2 + int(_TAIL * len(sample)), (len(sample) - 1) // 2)
+        bulks += [sample[tail], sample[-1 - tail]]
+    bottom, top = np.min(bulks, axis=0).astype(float), np.max(bulks, axis=0).astype(float)
+    margin = np.where(top > bottom, _FENCE_WIDTHS * (top - bottom), np.inf)
+    fences = np.array([np.maximum(low, bottom - margin), np.minimum(high, top + margin)])
+    return None if np.array_equal(fences, [low, high]) else fences
+
+
 def _moments(training: TrainingSet, rows: Ints, rough: FeatureMap) -> _Moments:
     n_rows, labels = len(rows), training.labels[rows]
     values = rough.columns(training.features, rows)
@@ -117,8 +149,9 @@ def _moments(training: TrainingSet, rows: Ints, rough: FeatureMap) -> _Moments:
     members = np.equal.outer(np.unique(labels[labels >= 0]), labels).astype(np.float32)
     between = np.sum((members @ values) ** 2 / members.sum(axis=1)[:, None], axis=0)
     np.square(values, out=values)
-    squares = values.sum(axis=0, dtype=float)
-    fourth_powers = np.square(values, out=values).sum(axis=0, dtype=float)
+    ones = np.ones(n_rows, np.float32)  # a product is several times faster than a sum, and precise enough
+    squares = (ones @ values).astype(float)
+    fourth_powers = (ones @ np.square(values, out=values)).astype(float)
 
     # Without signal, this is a chi-square with one degree of freedom for each column and class but one.
     varies = squares > 0

@@ -8,20 +8,20 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.adaptive.calibration import TaskModel, discriminant_metric
 from mtbayes.classify.adaptive.ridge import Cloud
 from mtbayes.classify.classifier import softmax
+from mtbayes.classify.fit import Iteration
 from mtbayes.classify.training import UNLABELED
 from mtbayes.progress import checkpoint
 
 _SHARPNESS = 3.0  # soft guesses would give the starting model back unchanged
 _SHARE_PRIOR_LABELS = 60  # what the expected class shares are worth, beyond the task's own labels
 _MAX_GAIN = 1.5
+_SETTLED = 0.05  # the share of the rows that the last round may move to another class
 
 
 class Schedule(NamedTuple):
     rounds: int
     ridge: float  # in units of a row's mean squared length
-    ridge_per_row: (
-        float  # the same, growing with the rows, so that the means keep more say than the covariance
-    )
+    ridge_per_row: float  # the same for each row, so that the means keep more say than the covariance
     anchor: float  # the starting model's share in the result
 
 
@@ -34,6 +34,7 @@ BOLD = Schedule(rounds=8, ridge=0.8, ridge_per_row=0.003, anchor=0.1)
 class Relabeled(NamedTuple):
     model: TaskModel
     overlap: float  # the share of its logits' variance that lies within the classes it names
+    iteration: Iteration
 
 
 def relabel(
@@ -47,7 +48,7 @@ def relabel(
     start_logits = cloud.rows @ start_weights.astype(np.float32)
     size = np.linalg.norm(start_logits)
     if size < 1e-6:
-        return Relabeled(start, 1.0)
+        return Relabeled(start, 1.0, Iteration(0, converged=False))
     mean_logits = start.intercepts + cloud.centre @ start.weights
     known, one_hot = labels != UNLABELED, np.eye(len(shares))
     ridge = (schedule.ridge + schedule.ridge_per_row * len(labels)) * cloud.variance
@@ -63,7 +64,7 @@ def relabel(
         scores = (cloud.scores(coefficients).T - leverage * targets) / np.maximum(1 - leverage, 1e-6)
         metric = discriminant_metric(targets.astype(float), scores, shares)
         metric *= (1 - schedule.anchor) * size / (np.linalg.norm(scores @ metric) + 1e-9)
-        logits = schedule.anchor * start_logits + scores @ metric
+        previous, logits = logits, schedule.anchor * start_logits + scores @ metric
         weights = schedule.anchor * start_weights + cloud.from_axes(coefficients @ metric)
         restore = size / np.linalg.norm(logits)
         logits, weights = restore * logits, restore * weights
@@ -72,7 +73,9 @@ def relabel(
     overlap = _overlap(cloud.rows @ weights.astype(np.float32), offsets)
     # Calibrated logits grow as the classes part.
     gain = np.clip(_overlap(start_logits, mean_logits) / overlap, 1, _MAX_GAIN)
-    return Relabeled(TaskModel(weights, offsets - cloud.centre @ weights).sharpened(gain, shares), overlap)
+    model = TaskModel(weights, offsets - cloud.centre @ weights).sharpened(gain, shares)
+    moved = np.mean((logits + offsets).argmax(axis=1) != (previous + offsets).argmax(axis=1))
+    return Relabeled(model, overlap, Iteration(schedule.rounds, converged=bool(moved <= _SETTLED)))
 
 
 def _overlap(logits: Floats, offsets: Floats) -> float:

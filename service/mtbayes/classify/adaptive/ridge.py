@@ -1,7 +1,7 @@
 """Ridge regression of one task's labels on its rows, at every ridge from one eigendecomposition."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -37,11 +37,11 @@ class Cloud:
     def onto_axes(self, vectors: Floats) -> Floats:
         """(..., D, K) -> (..., R, K)."""
         wide = len(self.rows) < len(self.centre)
-        by_column = np.moveaxis(vectors, -2, 0).astype(np.float32)  # one product, and one pass over the rows
+        by_column = vectors.swapaxes(-2, 0).astype(np.float32)  # one product, and one pass over the rows
         flat = by_column.reshape(len(by_column), -1)
         projected = self.basis.T @ (self.rows @ flat if wide else flat)
-        return np.moveaxis(projected.reshape(len(projected), *by_column.shape[1:]), 0, -2).astype(
-            float, order="C"
+        return (
+            projected.reshape(len(projected), *by_column.shape[1:]).swapaxes(0, -2).astype(float, order="C")
         )
 
     def from_axes(self, coefficients: Floats) -> Floats:
@@ -53,7 +53,7 @@ class Cloud:
         """(..., R, K) coefficients on the axes -> (..., K, A) scores of the audited rows."""
         by_class = np.swapaxes(coefficients, -1, -2).astype(np.float32, order="C")
         *outer, rank = by_class.shape
-        return (by_class.reshape(np.prod(outer), rank) @ self.coordinates.T).reshape(*outer, -1)
+        return (by_class.reshape(math.prod(outer), rank) @ self.coordinates.T).reshape(*outer, -1)
 
     def leverage(self, ridges: Floats) -> Floats:
         """(L, A), the weight of a row's own label in its fitted value, at each of (L,) ridges."""
@@ -87,7 +87,7 @@ class RidgePath:
         """(L, R), the eigenvalues of (Z'Z + ridge)^-1."""
         return 1 / (self.cloud.eigenvalues + self.ridges[:, None])
 
-    @cached_property
+    @property
     def class_means(self) -> Floats:
         """(K, D). That of an absent class is the centre."""
         return self.cloud.centre + (self.class_sums / np.maximum(self.counts, 1)).T
@@ -131,7 +131,7 @@ def cloud_of(rows: Floats, max_audited: int) -> Cloud:
         basis, coordinates = vectors / lengths, vectors[audited] * lengths
     else:
         eigenvalues, basis = _principal(rows.T @ rows)
-        coordinates = rows[audited] @ basis
+        coordinates = (rows if n_rows <= max_audited else rows[audited]) @ basis
     return Cloud(centre, rows, basis, eigenvalues, audited, coordinates)
 
 

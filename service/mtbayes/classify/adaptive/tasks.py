@@ -16,10 +16,12 @@ from mtbayes.classify.adaptive.error import (
     with_interval,
 )
 from mtbayes.classify.adaptive.features import FeatureMap
+from mtbayes.classify.adaptive.hierarchy import is_narrow
 from mtbayes.classify.adaptive.overlap import separate
 from mtbayes.classify.adaptive.ridge import RidgePath, ridge_path
-from mtbayes.classify.adaptive.self_training import adapt, self_train
+from mtbayes.classify.adaptive.self_training import UNUSED, adapt, self_train
 from mtbayes.classify.adaptive.supervised import SupervisedFit, fit_supervised
+from mtbayes.classify.fit import Iteration
 from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.progress import checkpoint
 
@@ -33,7 +35,7 @@ class TaskFit:
     error: TaskError
     error_alone: float
     learnable: bool
-    rounds: int  # of relabelling
+    iteration: Iteration  # of relabelling
     shares: Floats  # (K,)
     centre: Floats  # (D,)
 
@@ -57,7 +59,8 @@ def fit_tasks(
         checkpoint(0.1 + 0.4 * len(paths) / len(task_rows))
 
     fits: dict[int, TaskFit] = {}
-    for place, fit in fit_supervised(list(paths.values()), correlation, muted[among_taught]):
+    narrow = not feature_map.counts and is_narrow(features.shape[1], n_classes)
+    for place, fit in fit_supervised(list(paths.values()), correlation, muted[among_taught], narrow):
         task = taught[place]
         peers = [other for other in fits.values() if other.learnable and fit.guidance.advice is not None]
         fits[task] = _with_labels(fit, len(known[task]), unlabeled_rows(task), peers)
@@ -99,7 +102,7 @@ def _with_labels(fit: SupervisedFit, n_labels: int, unlabeled: Floats, peers: li
         error=partly_borrowed(error, 1 - n_labels / fit.path.n_rows, guessing),
         error_alone=float(min(alone, max(guessing, error.expected))),
         learnable=learnable,
-        rounds=improved.rounds,
+        iteration=improved.iteration,
         shares=shares,
         centre=fit.path.cloud.centre,
     )
@@ -117,7 +120,7 @@ def _without_labels(rows: Floats, neighbours: list[TaskFit], correlation: Floats
     if not relevance.any():
         blind = TaskModel(np.zeros((rows.shape[1], len(shares))), np.log(shares))
         unknown = TaskError(guessing, guessing, guessing)
-        return TaskFit(blind, unknown, guessing, False, 0, shares, centre)
+        return TaskFit(blind, unknown, guessing, False, UNUSED, shares, centre)
 
     relevance /= np.abs(relevance).sum()
     trust = len(rows) / (len(rows) + _CENTRE_PRIOR_ROWS)
@@ -132,5 +135,5 @@ def _without_labels(rows: Floats, neighbours: list[TaskFit], correlation: Floats
     likeness = 1.0 if correlation is None else float(np.abs(correlation[relevance != 0]).max())
     error = partly_borrowed(TaskError(*(guessing + likeness * (theirs - guessing))), 1.0, guessing)
     return TaskFit(
-        adapted.model.sharpened(likeness, shares), error, guessing, True, adapted.rounds, shares, centre
+        adapted.model.sharpened(likeness, shares), error, guessing, True, adapted.iteration, shares, centre
     )

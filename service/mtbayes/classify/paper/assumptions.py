@@ -9,6 +9,7 @@ from mtbayes.classify.paper.rows import TaskRows, project
 _MAX_ROWS = 128
 _HARMLESS_ANISOTROPY = 0.1
 _STANDARD_ERRORS = 5.0
+_ORDINARY_MEAN = 2.0  # its length, in units of the noise
 _VISIBLE_OVERLAP = 0.3  # below it two humps look like one
 _DECISIVE_LOG_ODDS, _HARMLESS_LOG_ODDS_PER_ROW = 6.0, 0.005
 
@@ -98,6 +99,18 @@ def classes_are_uneven(rows: TaskRows, posterior: Posterior, task: int) -> bool:
     balance = posterior.beliefs.balance[task]
     n_known = rows.n_labeled + np.sum((posterior.beliefs.soft_labels[task] - balance) ** 2)
     return bool(abs(balance) > 0.1 and balance**2 * n_known > 3**2)
+
+
+def labels_are_uneven(rows: TaskRows) -> bool:
+    """The same, before any fit, in a task that has unlabelled rows to iterate on."""
+    return len(rows.unlabeled) > 0 and bool(rows.signs.sum() ** 2 > 3**2 * rows.n_labeled)
+
+
+def lies_near_origin(rows: TaskRows) -> bool:
+    """Whether the mean row is no further from the origin than noise and an ordinary class mean put it."""
+    reach = _ORDINARY_MEAN + 1.25 * np.sqrt(rows.dimension / len(rows))
+    with np.errstate(over="ignore"):
+        return rows.centred and bool(np.linalg.norm(rows.centre / rows.unit) < reach)
 
 
 def origin_is_midpoint(rows: TaskRows, posterior: Posterior, task: int) -> bool:

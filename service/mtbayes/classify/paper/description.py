@@ -5,48 +5,31 @@ from dataclasses import replace
 import numpy as np
 
 from mtbayes.classify.fit import ErrorEstimate, PaperModel
-from mtbayes.classify.paper.assumptions import classes_are_uneven, labeled_noise_is_isotropic
-from mtbayes.classify.paper.given_sigma import check_given_sigma, without_inexact_sigma
+from mtbayes.classify.paper.assumptions import classes_are_uneven
 from mtbayes.classify.paper.groups import theory_for
-from mtbayes.classify.paper.rows import split_by_task
-from mtbayes.classify.paper.solution import Solution, solve
-from mtbayes.classify.training import KnownParameters, TrainingSet
-from mtbayes.errors import UnsuitableData
+from mtbayes.classify.paper.solution import Solution
+from mtbayes.classify.training import KnownParameters
 from mtbayes.theory.problem import MAX_SNR
 
-_NOT_ISOTROPIC = "The noise is correlated, or unequal across features, while the paper's is isotropic."
+NOT_ISOTROPIC = "The noise is correlated, or unequal across features, while the paper's is isotropic."
 _UNEVEN = "One class is more common than the other, while the paper's are equally likely."
 _DISAGREES = "The paper's formula disagrees with the error that the fit expects on these rows."
 _NO_SIGNAL_SNR = 1e-6
 
 
 def describe(
-    training: TrainingSet, known: KnownParameters, error: ErrorEstimate, seed: int = 0
+    solution: Solution, known: KnownParameters, error: ErrorEstimate
 ) -> tuple[PaperModel | str, ErrorEstimate]:
     """The estimated model, or one sentence on why it does not describe the data; and the error to report.
 
     That error is the one given, raised to the Bayes risk where it fell short of it by no more than noise.
     """
-    if training.n_classes != 2:
-        return "The paper's model has two classes.", error
-    try:
-        tasks = split_by_task(training, known)
-        check_given_sigma(tasks)
-    except UnsuitableData:
-        return "The rows do not have the centre and scale of the paper's model.", error
-    if not labeled_noise_is_isotropic(tasks):  # real data mostly stop here, before any iteration
-        return _NOT_ISOTROPIC, error
-    return describe_solution(solve(without_inexact_sigma(tasks), known.correlation, seed), known, error)
-
-
-def describe_solution(
-    solution: Solution, known: KnownParameters, error: ErrorEstimate
-) -> tuple[PaperModel | str, ErrorEstimate]:
-    """`describe`, for a caller who has run the message passing already."""
     if not solution.follows_model:
-        return _NOT_ISOTROPIC, error
+        return NOT_ISOTROPIC, error
     if any(classes_are_uneven(rows, solution.posterior, t) for t, rows in enumerate(solution.tasks)):
         return _UNEVEN, error
+    if reason := _replaced_sigma(solution, known):
+        return reason, error
 
     model = _estimated_model(solution, known)
     floor = model.bayes_risk
@@ -58,6 +41,17 @@ def describe_solution(
         return _DISAGREES, error
     expected = np.maximum(error.expected, floor)
     return model, replace(error, expected=expected, high=np.maximum(error.high, expected))
+
+
+def _replaced_sigma(solution: Solution, known: KnownParameters) -> str | None:
+    for t, rows in enumerate(solution.tasks):
+        if known.sigma is not None and not (np.isnan(known.sigma[t]) or rows.sigma_given):
+            return (
+                f"The noise of task {t + 1} of {len(solution.tasks)} measures "
+                f"{rows.unit * solution.posterior.noise[t]:.3g}, not its sigma of {rows.unit:.3g}, "
+                "and the fit used the measured value. Give that value, or leave sigma out."
+            )
+    return None
 
 
 def _estimated_model(solution: Solution, known: KnownParameters) -> PaperModel:

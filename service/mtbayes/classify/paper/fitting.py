@@ -6,11 +6,10 @@ from mtbayes.arrays import Floats
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import ErrorEstimate, Fit
 from mtbayes.classify.paper.alone import errors_alone
-from mtbayes.classify.paper.description import describe_solution
-from mtbayes.classify.paper.error import task_errors
-from mtbayes.classify.paper.given_sigma import check_given_sigma, without_inexact_sigma
+from mtbayes.classify.paper.description import describe
+from mtbayes.classify.paper.error import TaskError, task_errors
+from mtbayes.classify.paper.given_sigma import checked_rows
 from mtbayes.classify.paper.message_passing import held_out_scores
-from mtbayes.classify.paper.rows import split_by_task
 from mtbayes.classify.paper.solution import Solution, solve
 from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
@@ -28,18 +27,18 @@ def fit_paper(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, se
             f'The method "paper" takes two classes, and these labels have {training.n_classes}. '
             'Use the method "adaptive", with no sigma.'
         )
-    tasks = split_by_task(training, known)
-    check_given_sigma(tasks)
-    solution = solve(without_inexact_sigma(tasks), known.correlation, seed)
+    solution = solve(checked_rows(training, known), known.correlation, seed)
+    return fit_of(solution, task_errors(solution), known, seed)
 
-    errors = task_errors(solution)
+
+def fit_of(solution: Solution, errors: list[TaskError], known: KnownParameters, seed: int) -> Fit:
     error = ErrorEstimate(*np.array([(task.expected, task.low, task.high) for task in errors]).T)
-    model, error = describe_solution(solution, known, error)
+    model, error = describe(solution, known, error)
     factors = np.array([task.score_factor for task in errors])
     return Fit(
         classifier=_classifier(solution, factors),
         error=error,
-        error_alone=error.expected if len(tasks) == 1 else errors_alone(solution, errors, seed),
+        error_alone=error.expected if len(errors) == 1 else errors_alone(solution, errors, seed),
         correlation=solution.estimated_correlation if known.correlation is None else known.correlation,
         paper_model=model,
         learnable=np.array([task.learnable for task in errors]),

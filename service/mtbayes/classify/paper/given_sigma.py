@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from mtbayes.arrays import Floats
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import TaskRows, split_by_task
+from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
 
 _STANDARD_ERRORS = 6.0
@@ -18,7 +19,13 @@ _LENGTH_FACTOR = 1.5
 _CENTRE_DISTANCE = 0.5
 
 
-def check_given_sigma(tasks: list[TaskRows]) -> None:
+def checked_rows(training: TrainingSet, known: KnownParameters) -> list[TaskRows]:
+    tasks = split_by_task(training, known)
+    _refuse_contradictions(tasks)
+    return _without_inexact_sigma(tasks)
+
+
+def _refuse_contradictions(tasks: list[TaskRows]) -> None:
     for number, rows in enumerate(tasks, start=1):
         seen = rows.sigma_given and (_wrong_size(rows) or _wrong_means(rows) or _wrong_noise(rows))
         if seen:
@@ -29,7 +36,7 @@ def check_given_sigma(tasks: list[TaskRows]) -> None:
             )
 
 
-def without_inexact_sigma(tasks: list[TaskRows]) -> list[TaskRows]:
+def _without_inexact_sigma(tasks: list[TaskRows]) -> list[TaskRows]:
     """A sigma that is slightly but measurably off would promise the wrong error: estimate it instead."""
     return [
         replace(rows, sigma_given=False)

@@ -10,6 +10,8 @@ from mtbayes.classify.paper.assumptions import (
     classes_are_uneven,
     follows_model,
     labeled_noise_is_isotropic,
+    labels_are_uneven,
+    lies_near_origin,
     origin_is_midpoint,
     splits_in_two,
 )
@@ -53,20 +55,27 @@ class Solution:
 
 def solve(tasks: list[TaskRows], correlation: Floats | None, seed: int = 0) -> Solution:
     """The posterior of the class means, from every row that helps."""
-    solution = _solve(tasks, correlation, seed)
     # With uneven classes the mean row leans towards the larger one. That is worth many labels if the
     # midpoint is known, and centring discards it. So take the origin as the midpoint where the rows agree.
-    at_origin = [
-        rows.centred
-        and classes_are_uneven(rows, solution.posterior, t)
-        and origin_is_midpoint(rows, solution.posterior, t)
-        for t, rows in enumerate(tasks)
-    ]
+    if any(map(labels_are_uneven, tasks)) and all(map(lies_near_origin, tasks)):
+        hopeful = _solve([uncentred(rows) for rows in tasks], correlation, seed)  # may spare a centred run
+        centred = infer_means(tasks, correlation, hopeful.posterior.beliefs)
+        if hopeful.follows_model and all(_at_origin(tasks, centred)):
+            return hopeful
+    solution = _solve(tasks, correlation, seed)
+    at_origin = _at_origin(tasks, solution.posterior)
     if not (solution.follows_model and any(at_origin)):
         return solution
     moved = [uncentred(rows) if move else rows for rows, move in zip(tasks, at_origin, strict=True)]
     second = _solve(moved, correlation, seed)
     return second if second.follows_model else solution
+
+
+def _at_origin(tasks: list[TaskRows], posterior: Posterior) -> list[bool]:
+    return [
+        rows.centred and classes_are_uneven(rows, posterior, t) and origin_is_midpoint(rows, posterior, t)
+        for t, rows in enumerate(tasks)
+    ]
 
 
 def _solve(tasks: list[TaskRows], correlation: Floats | None, seed: int) -> Solution:
