@@ -189,6 +189,15 @@ def test_one_class_is_refused():
         fit_adaptive(TrainingSet(np.eye(3), np.zeros(3, dtype=int), np.zeros(3, dtype=int), 2, 1))
 
 
+def test_a_column_too_small_to_weigh_is_ignored_and_a_table_of_them_refused():
+    rows = draw(0, [40], dimension=3).training
+    fit = fit_adaptive(replace(rows, features=rows.features * [1e-100, 1, 1e-320]))
+    assert np.isfinite(fit.classifier.weights).all()
+    assert fit.classifier.weights[0, 0, :].astype(bool).tolist() == [True, True, False]
+    with pytest.raises(UnsuitableData, match="Rescale"):
+        fit_adaptive(replace(rows, features=rows.features * 1e-320))
+
+
 def test_a_fit_can_be_cancelled():
     with reporting_to(Progress(cancelled=True)), pytest.raises(Cancelled):
         fit_adaptive(draw(0, [20]).training)

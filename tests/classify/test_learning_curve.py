@@ -65,13 +65,13 @@ def test_a_better_labelled_relative_draws_the_curve_towards_its_own_error():
     fit = fit_adaptive(rows)
 
     def beside(peer_error):
-        expected = np.array([0.3, peer_error])
+        expected = np.array([0.18, peer_error])
         error = replace(fit.error, expected=expected, low=expected - 0.05, high=expected + 0.05)
         curve = learning_curve(replace(fit, error=error, error_alone=expected + 0.01), rows)
         return errors_at(curve, 0, np.array([20, 80])).expected
 
-    assert beside(0.1)[0] == beside(0.3)[0] == 0.3
-    assert 0.1 < beside(0.1)[1] < beside(0.3)[1] - 0.05
+    assert beside(0.05)[0] == beside(0.18)[0] == 0.18
+    assert 0.05 < beside(0.05)[1] < beside(0.18)[1] - 0.03
 
 
 def test_labels_needed_is_the_least_number_that_meets_the_target():

@@ -8,6 +8,7 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.adaptive.ridge import spread_out
 from mtbayes.classify.classifier import TINY, Classifier
 from mtbayes.classify.training import TrainingSet
+from mtbayes.errors import UnsuitableData
 from mtbayes.progress import checkpoint
 
 _BLOCK_CELLS = 1 << 16  # rows are converted a block at a time, so that no temporary is the size of the data
@@ -16,6 +17,7 @@ _MIN_ZERO_SHARE = 0.2
 _KURTOSIS_POWER = 0.2
 _MAX_FENCED_COLUMNS, _FENCE_ROWS, _TAIL, _FENCE_WIDTHS = 200, 500, 0.05, 1.5
 _ROUNDING = 1e-13
+_SMALLEST_SCALE = 1e-150  # below it, weights or the products that predict with them would overflow
 _LABELS_TO_RULE_OUT_SIGNAL = 50
 
 
@@ -83,6 +85,9 @@ def learn_feature_map(training: TrainingSet, task_rows: list[Ints]) -> FeatureMa
         low, high = fences
     size = np.maximum(np.abs(low), np.abs(high))
     varies = high / 2 - low / 2 > _ROUNDING * size
+    if varies.any() and size[varies].max() < _SMALLEST_SCALE:
+        raise UnsuitableData("The features vary on a scale that is too small. Rescale them.")
+    varies &= size >= _SMALLEST_SCALE
     reach = np.where(varies, np.sqrt(size) if counts else high / 2 - low / 2, 1.0)
     first = np.zeros(len(reach)) if counts else features[0].clip(low, high)
     rough = FeatureMap(counts, first, varies / reach, fences)

@@ -15,6 +15,7 @@ from mtbayes.classify.classifier import softmax
 from mtbayes.progress import checkpoint
 
 _MAX_STEPS, _SETTLED = 40, 0.1  # in nats that one more step would gain
+_BLOCK_CELLS = 1 << 16
 _CAUTION = 0.1  # in place of MacKay's pi / 8, which leaves rows far from the boundary too unsure
 _AMPLE_ROWS = 30  # for each parameter; the likelihood is then as good as Gaussian
 
@@ -126,7 +127,12 @@ def _expand(design: Floats, one_hot: Floats, point: Floats) -> Likelihood:
     n_points, n_parameters = point.shape
     scores = point.reshape(n_points, -1, len(design)) @ design
     value, surprise, variance = _by_row(scores, one_hot)
-    curvature = (variance[..., None, :] * design).reshape(-1, design.shape[1]) @ design.T
+    # Each pair of contrasts, at each point, weighs the rows in its own way.
+    weights = variance.reshape(-1, 1, design.shape[1])
+    step = max(1, _BLOCK_CELLS // design.size)
+    curvature = np.vstack(
+        [weights[at : at + step] * design @ design.T for at in range(0, len(weights), step)]
+    )
     curvature = curvature.reshape(*variance.shape[:3], len(design), len(design)).swapaxes(2, 3)
     gradient = (surprise @ design.T).reshape(point.shape)
     return Likelihood(point, value, gradient, curvature.reshape(n_points, n_parameters, n_parameters))
@@ -154,8 +160,9 @@ def _left_out(design: Floats, one_hot: Floats, peaks: Floats, covariance: Floats
     n_peaks, n_free, width = len(peaks), len(one_hot) - 1, len(design)
     scores = peaks.reshape(n_peaks, n_free, width) @ design
     _, surprise, variance = _by_row(scores, one_hot)
-    spread = (covariance.reshape(-1, width) @ design).reshape(n_peaks, n_free, width, n_free, -1)
-    doubt = np.einsum("gcidn,in->gncd", spread, design)
+    blocks = covariance.reshape(n_peaks * n_free, width, n_free, width).swapaxes(1, 2)
+    doubt = np.array([np.einsum("din,in->dn", block @ design, design) for block in blocks])
+    doubt = np.moveaxis(doubt.reshape(n_peaks, n_free, n_free, -1), 3, 1)  # (G, n, C, C), of a row's scores
     room = np.eye(n_free) - doubt @ np.moveaxis(variance, 3, 1)
     pull = doubt @ surprise.mT[..., None]
     own_part = pull / np.maximum(room, 1e-6) if n_free == 1 else np.linalg.solve(room, pull)
