@@ -45,11 +45,12 @@ class FeatureMap:
         for start in range(0, len(rows), step):
             checkpoint()
             block = features[rows[start : start + step]]
-            if self.counts:
-                roots = np.abs(block)
-                np.copysign(np.sqrt(roots, out=roots), block, out=block)
-            else:
+            if not self.counts:
                 block = (block if self.fences is None else block.clip(*self.fences)) - self.origin
+            elif block.min() >= 0:
+                np.sqrt(block, out=block)
+            else:
+                block = np.copysign(np.sqrt(np.abs(block)), block)
             np.multiply(block, gain, out=mapped[start : start + step])
         return mapped
 
@@ -149,12 +150,12 @@ def _fences(features: Floats, task_rows: list[Ints], low: Floats, high: Floats) 
 def _moments(training: TrainingSet, rows: Ints, rough: FeatureMap) -> _Moments:
     n_rows, labels = len(rows), training.labels[rows]
     values = rough.columns(training.features, rows)
-    mean = values.mean(axis=0, dtype=float)
-    values -= mean.astype(np.float32)
+    ones = np.ones(n_rows, np.float32)  # a product is several times faster than a sum, and precise enough
+    mean = ones @ values / n_rows
+    values -= mean
     members = np.equal.outer(np.unique(labels[labels >= 0]), labels).astype(np.float32)
     between = np.sum((members @ values) ** 2 / members.sum(axis=1)[:, None], axis=0)
     np.square(values, out=values)
-    ones = np.ones(n_rows, np.float32)  # a product is several times faster than a sum, and precise enough
     squares = (ones @ values).astype(float)
     fourth_powers = (ones @ np.square(values, out=values)).astype(float)
 

@@ -25,6 +25,13 @@ def separate(features: Floats, task_rows: list[Ints]) -> tuple[list[Ints], Bools
     if dimension < _MIN_COLUMNS or len(at_risk) < 2:
         return kept, muted
 
+    # Equal rows have equal sums, which rules out most tables at a fraction of the cost of hashing them.
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.vecdot(features, np.sin(np.arange(1, dimension + 1)).astype(features.dtype))
+    sums = np.concatenate([np.unique(sums[task_rows[t]]) for t in at_risk])
+    if len(np.unique(sums)) == len(sums):
+        return kept, muted
+
     prints = {t: [hash(features[row].tobytes()) for row in task_rows[t]] for t in at_risk}
     distinct = {t: set(prints[t]) for t in at_risk}
     for task, adviser in permutations(at_risk, 2):
