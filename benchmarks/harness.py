@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -87,21 +87,31 @@ class Server:
         self.process.terminate()
         self.process.wait()
 
-    def kill(self):
-        """As `kill -9` on the server and its workers."""
+    def processes(self):
+        """The server, its workers and their children."""
         parent = psutil.Process(self.process.pid)
-        for process in [parent, *parent.children(recursive=True)]:
-            process.kill()
+        return [parent, *parent.children(recursive=True)]
+
+    def kill(self):
+        """As `kill -9` on all of them."""
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         self.process.wait()
 
+    def limit(self, resource, value=psutil.RLIM_INFINITY if psutil.LINUX else None):
+        for process in self.processes():
+            process.rlimit(resource, (value, psutil.RLIM_INFINITY))
+
     def memory(self, field="VmRSS"):
-        """In bytes. Linux only."""
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))
+        """In bytes, summed over the processes. Linux only."""
+        status = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in self.processes())
+        return 1024 * sum(int(line.split()[1]) for line in status.splitlines() if line.startswith(field))
 
     def peak_growth(self, work):
-        """How far the server's memory rises above its level now while `work` runs, in bytes."""
-        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+        """How far that memory rises above its level now while `work` runs, in bytes."""
+        for process in self.processes():
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")
         before = self.memory()
         work()
         return self.memory("VmHWM") - before

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # Requests run side by side, each on one core. BLAS threads on top of that spin against each other: on busy
 # cores a fit takes ten times longer.
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
-# A small request waits at most this long for a compute thread to hand over the GIL. The default is 5 ms.
+# A small request waits at most this long for a thread that parses to hand over the GIL, not 5 ms.
 _SWITCH_SECONDS = 0.0002
 
 

@@ -64,6 +64,10 @@ class Overloaded(MtbayesError):
     """There is no room for this request now."""
 
 
+class Crashed(Overloaded):
+    """The process that ran the computation died."""
+
+
 class Unavailable(MtbayesError):
     """The disk, the bucket or Redis does not answer."""
 

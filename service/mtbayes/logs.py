@@ -10,15 +10,25 @@ import orjson
 log = logging.getLogger("mtbayes")
 
 
+class Failure(Exception):
+    """An exception's type and place. Its text is left out, as it may quote the caller's data."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        if isinstance(error, cls):
+            return error
+        frames = traceback.extract_tb(error.__traceback__)
+        return cls(
+            type(error).__name__, [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        )
+
+
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, Any] = {"time": record.created, "level": record.levelname.lower()}
         line |= {"message": record.getMessage(), **getattr(record, "fields", {})}
-        if record.exc_info and record.exc_info[0]:
-            # Where and of what type, but not the exception's text, which may quote the caller's data.
-            frames = traceback.extract_tb(record.exc_info[2])
-            line["exception"] = record.exc_info[0].__name__
-            line["traceback"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        if record.exc_info and record.exc_info[1]:
+            line["exception"], line["traceback"] = Failure.of(record.exc_info[1]).args
         return orjson.dumps(line).decode()
 
 

@@ -2,12 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 from mtbayes.errors import Cancelled, TimedOut
+
+_LEAST_ADVANCE = 0.001
 
 
 @dataclass
@@ -17,6 +19,7 @@ class Progress:
     fraction: float = 0.0
     cancelled: bool = False
     deadline: float = math.inf  # on the monotonic clock
+    on_advance: Callable[[float], object] | None = None
 
 
 _current: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -45,4 +48,7 @@ def checkpoint(fraction: float = 0.0) -> None:
         raise TimedOut(
             "The computation ran past its time limit. Make it smaller, or run it as a job with more time."
         )
-    progress.fraction = max(progress.fraction, fraction)
+    if fraction >= progress.fraction + _LEAST_ADVANCE:
+        progress.fraction = float(fraction)
+        if progress.on_advance:
+            progress.on_advance(progress.fraction)

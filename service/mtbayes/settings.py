@@ -15,7 +15,9 @@ _OWNER_AND_KEY = re.compile(r"([a-z0-9][a-z0-9_.-]{0,63}):([!-~]+)", re.I | re.A
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="MTBAYES_", env_ignore_empty=True, hide_input_in_errors=True)
+    model_config = SettingsConfigDict(
+        env_prefix="MTBAYES_", env_ignore_empty=True, hide_input_in_errors=True, frozen=True
+    )
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("mtbayes"))
     store_url: str | None = None

@@ -53,15 +53,13 @@ def test_an_accepted_job_outlives_a_kill_and_a_shutdown(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_job_waits_out_a_store_that_fails():
     with fresh_server() as server:
-        api, process = server.client, psutil.Process(server.process.pid)
+        api = server.client
         request = {"dataset_id": api.upload(**rows())}
-        process.rlimit(
-            psutil.RLIMIT_FSIZE, (1000, psutil.RLIM_INFINITY)
-        )  # room for the job, not for its model
+        server.limit(psutil.RLIMIT_FSIZE, 1000)  # room for the job, not for its model
         job_id = api.call("/jobs", {"operation": "fit-supervised", "request": request})["job_id"]
         with pytest.raises(TimeoutError):
             api.finished(job_id, seconds=1)
-        process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+        server.limit(psutil.RLIMIT_FSIZE)
         assert api.finished(job_id)["status"] == "done"
 
 

@@ -87,8 +87,7 @@ CASES = {
 def capped():
     with fresh_server() as server:
         server.client.call("/datasets", content=b"x\n1\n")  # loads the readers
-        cap = server.memory("VmData") + 600 * limits.MIB
-        psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_DATA, (cap, cap))
+        server.limit(psutil.RLIMIT_DATA, server.processes()[0].memory_info().data + 600 * limits.MIB)
         yield server.client
 
 

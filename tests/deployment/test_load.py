@@ -80,9 +80,9 @@ def test_a_quota_is_per_owner_and_deleting_makes_room():
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes():
     with fresh_server() as server:
-        api, process = server.client, psutil.Process(server.process.pid)
+        api = server.client
         model_id = api.call("/fit-supervised", fit_request())["model_id"]
-        process.rlimit(psutil.RLIMIT_FSIZE, (1, psutil.RLIM_INFINITY))
+        server.limit(psutil.RLIMIT_FSIZE, 1)
         replies = [
             api.post("/fit-supervised", json=fit_request(1)),
             api.post("/datasets", content=npz_bytes(**rows())),
@@ -93,7 +93,7 @@ def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes():
         assert api.post("/bayes-risk", json=RISK).is_success
         assert api.post("/predict", json=predict_request(model_id)).is_success
         assert [model["model_id"] for model in api.get("/models").json()["models"]] == [model_id]
-        process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+        server.limit(psutil.RLIMIT_FSIZE)
         assert api.post("/fit-supervised", json=fit_request(1)).is_success
         assert api.get("/readyz").is_success
 
@@ -128,3 +128,19 @@ def test_several_workers_share_models_and_metrics():
             ),
             5,
         )
+
+
+def test_a_computation_that_dies_costs_one_request_and_none_outlives_the_server():
+    with fresh_server() as server, ThreadPoolExecutor() as threads:
+        server.client.call("/simulate", simulation(1))
+        doomed = threads.submit(server.client.post, "/simulate", json=simulation(10_000))
+        [child] = server.processes()[1:]
+        wait_until(lambda: child.cpu_percent(0.1) > 10)
+        child.kill()
+        assert (doomed.result().status_code, doomed.result().json()["code"]) == (503, "crashed")
+        assert server.client.post("/simulate", json=simulation(2)).is_success
+
+        threads.submit(server.client.post, "/simulate", json=simulation(10_000))
+        [child] = server.processes()[1:]
+        server.process.kill()
+        wait_until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE, 10)

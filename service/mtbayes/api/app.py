@@ -19,6 +19,7 @@ from mtbayes.api.health_routes import add_health_routes
 from mtbayes.api.job_routes import add_job_routes
 from mtbayes.api.openapi import describe
 from mtbayes.api.routing import add_operation
+from mtbayes.isolation import warm_up
 from mtbayes.jobs.service import open_queue
 from mtbayes.jobs.upkeep import keep_tidy
 from mtbayes.operations.engine import Engine
@@ -40,6 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
         threading.Thread(target=keep_tidy, args=(storage, stopping), name="upkeep", daemon=True).start()
+        warm_up(Engine.__module__)
         queue.start()
         yield
         stopping.set()
@@ -60,7 +62,7 @@ def create_app(settings: Settings) -> FastAPI:
         },
     )
     app.state.json_routes = {}
-    for operation in OPERATIONS:
+    for operation in OPERATIONS.values():
         add_operation(app, operation)
     add_health_routes(app, queue)
     add_job_routes(app, queue)

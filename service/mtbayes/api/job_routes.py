@@ -7,7 +7,7 @@ from mtbayes.api.call import Call
 from mtbayes.api.routing import CurrentCall, add_json_route, json_response
 from mtbayes.jobs import service
 from mtbayes.jobs.schemas import JobReply, JobRequest
-from mtbayes.operations.engine import lane_for_size, off_the_loop
+from mtbayes.operations.operation import lane_for_size, off_the_loop
 
 
 def add_job_routes(app: FastAPI, queue: service.Queue) -> None:

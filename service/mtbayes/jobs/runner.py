@@ -12,7 +12,7 @@ from mtbayes.errors import Cancelled, MtbayesError, NotFound, Unavailable
 from mtbayes.jobs.records import Job
 from mtbayes.jobs.schemas import JobError, JobReply, JobRequest
 from mtbayes.logs import log
-from mtbayes.operations.engine import compute
+from mtbayes.operations.engine import compute_apart
 from mtbayes.operations.operation import JSON
 from mtbayes.operations.pool import supervised
 from mtbayes.operations.registry import OPERATIONS
@@ -80,11 +80,11 @@ def _meanwhile(chore: Callable[[], None]) -> Iterator[None]:
 def _outcome(job: Job, body: bytes, state: JobReply, progress: Progress) -> JobReply | None:
     try:
         submission = parse(JobRequest, body).root
-        operation = next(known for known in OPERATIONS if known.name == submission.operation)
+        operation = OPERATIONS[submission.operation]
         state.operation = operation.name
         workspace, most = Workspace(job.storage, job.owner), job.storage.settings.job_seconds
         answer = supervised(
-            lambda: compute(operation, submission.request, workspace, JSON, shared=True),
+            lambda: compute_apart(operation, submission.request, workspace, JSON),
             progress,
             min(submission.time_limit_seconds or most, most),
         )

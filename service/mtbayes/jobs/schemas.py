@@ -29,7 +29,7 @@ def _variant(operation: Operation[Any, Any]) -> type[Submission]:
     return variant
 
 
-_VARIANTS = [_variant(operation) for operation in OPERATIONS]
+_VARIANTS = [_variant(operation) for operation in OPERATIONS.values()]
 
 
 class JobRequest(RootModel[Any]):

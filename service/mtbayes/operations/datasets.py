@@ -6,8 +6,7 @@ import time
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.operations.engine import lane_for_size, off_the_loop
-from mtbayes.operations.operation import Lane
+from mtbayes.operations.operation import Lane, lane_for_size, off_the_loop
 from mtbayes.schemas.base import timestamp, to_plain
 from mtbayes.schemas.datasets import ClassCount, DatasetList, DatasetReply, DatasetTask, Page, UploadOptions
 from mtbayes.schemas.rows import Rows

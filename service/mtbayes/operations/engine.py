@@ -6,37 +6,30 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from mtbayes.limits import MIB
+from mtbayes.isolation import run_isolated
 from mtbayes.operations.gathering import Gatherer
-from mtbayes.operations.operation import JSON, Lane, Operation
+from mtbayes.operations.operation import JSON, Lane, Operation, lane_for_size, off_the_loop
 from mtbayes.operations.pool import Departure, Pool
+from mtbayes.operations.registry import OPERATIONS
 from mtbayes.schemas.base import Request, to_json
 from mtbayes.schemas.parsing import parse
+from mtbayes.settings import Settings
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace
 
 T = TypeVar("T")
 
-_INLINE_BYTES, _LIGHT_BYTES = 32 * 1024, 4 * MIB
 _LIGHT_THREADS, _LIGHT_QUEUE = 8, 512
 _WORTH_SHARING_SECONDS = 0.2
 
 _gatherer = cache(Gatherer[Any, Any])  # one for each operation
+_storage = cache(Storage)  # a child's own
 
 
 @dataclass
 class Answer:
     body: bytes
     hit: bool
-
-
-def lane_for_size(n_bytes: int) -> Lane:
-    """For work in proportion to the bytes that it reads."""
-    return Lane.INLINE if n_bytes <= _INLINE_BYTES else Lane.LIGHT if n_bytes <= _LIGHT_BYTES else Lane.HEAVY
-
-
-def off_the_loop(lane: Lane) -> Lane:
-    return Lane.LIGHT if lane is Lane.INLINE else lane
 
 
 class Engine:
@@ -64,45 +57,51 @@ class Engine:
 
         lane = operation.lane(request, workspace)
         if lane is Lane.INLINE and media_type == JSON:
-            if (
-                key
-                and operation.run_many
-                and (reply := await _gatherer(operation.run_many).reply_to(request))
-            ):
-                answer = Answer(to_json(reply), hit=False)
-                self.storage.results.remember(owner, key, Result(answer.body, {}))
-                return answer
-            return compute(operation, request, workspace, media_type, shared=False)
+            gathered = operation.run_many and await _gatherer(operation.run_many).reply_to(request)
+            return _compute(operation, request, workspace, JSON, gathered)
         pool, flight = self.pools[off_the_loop(lane)], key and (owner, key)
         joined = pool.is_running(flight)
-        answer = await pool.run(
-            lambda: compute(operation, request, workspace, media_type, shared=lane is Lane.HEAVY),
-            departure,
-            flight,
-        )
+        work = compute_apart if lane is Lane.HEAVY else _compute
+        answer = await pool.run(lambda: work(operation, request, workspace, media_type), departure, flight)
         return Answer(answer.body, answer.hit or joined)
 
 
-def compute(
-    operation: Operation[Any, Any], request: Request, workspace: Workspace, media_type: str, *, shared: bool
+def _compute(
+    operation: Operation[Any, Any], request: Request, workspace: Workspace, media_type: str, reply: Any = None
 ) -> Answer:
-    """Run the operation and cache its reply. With `shared`, costly replies pass between workers."""
-    if not operation.cached:
-        return Answer(operation.render(request, workspace, media_type), hit=False)
-    results, owner, key = (
-        workspace.storage.results,
-        workspace.owner,
-        _cache_key(operation, request, media_type),
-    )
-    result = results.fetch(owner, key) if shared else None
+    """Light work, in this process. The reply may be there already."""
+    body = to_json(reply) if reply else operation.render(request, workspace, media_type)
+    if operation.cached:
+        key = _cache_key(operation, request, media_type)
+        workspace.storage.results.remember(workspace.owner, key, Result(body, workspace.touched))
+    return Answer(body, hit=False)
+
+
+def compute_apart(
+    operation: Operation[Any, Any], request: Request, workspace: Workspace, media_type: str
+) -> Answer:
+    """Heavy work and jobs, in a child process. Costly replies pass between workers through the store."""
+    results, owner = workspace.storage.results, workspace.owner
+    key = _cache_key(operation, request, media_type) if operation.cached else None
+    result = results.fetch(owner, key) if key else None
     hit = result is not None and workspace.still_has(result.depends_on)
     if result is None or not hit:
-        start = time.monotonic()
-        result = Result(operation.render(request, workspace, media_type), workspace.touched)
-        if shared and (workspace.has_saved or time.monotonic() - start > _WORTH_SHARING_SECONDS):
-            results.share(owner, key, result)
-    results.remember(owner, key, result)
+        result = run_isolated(
+            _in_the_child, workspace.storage.settings, owner, operation.name, request, media_type, key
+        )
+    if key:
+        results.remember(owner, key, result)
     return Answer(result.body, hit)
+
+
+def _in_the_child(
+    settings: Settings, owner: str, name: str, request: Request, media_type: str, key: str | None
+) -> Result:
+    start, workspace = time.monotonic(), Workspace(_storage(settings), owner)
+    result = Result(OPERATIONS[name].render(request, workspace, media_type), workspace.touched)
+    if key and (workspace.has_saved or time.monotonic() - start > _WORTH_SHARING_SECONDS):
+        workspace.storage.results.share(owner, key, result)
+    return result
 
 
 def _parse(operation: Operation[Any, Any], body: bytes) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar, get_type_hints
 
+from mtbayes.limits import MIB
 from mtbayes.schemas.base import Reply, Request, to_json
 from mtbayes.storage.workspace import Workspace
 
@@ -12,6 +13,7 @@ R = TypeVar("R", bound=Request)
 P = TypeVar("P", bound=Reply)
 
 JSON, CSV, SVG = "application/json", "text/csv", "image/svg+xml"
+_INLINE_BYTES, _LIGHT_BYTES = 32 * 1024, 4 * MIB
 
 
 class Lane(Enum):
@@ -19,7 +21,16 @@ class Lane(Enum):
 
     INLINE = auto()  # on the event loop: well under a millisecond, and no waiting
     LIGHT = auto()  # on a thread that is never held up by heavy work: up to about a tenth of a second
-    HEAVY = auto()  # on the bounded pool of compute threads
+    HEAVY = auto()  # queued for the few compute threads, which hand an operation to a child process
+
+
+def lane_for_size(n_bytes: int) -> Lane:
+    """For work in proportion to the bytes that it reads."""
+    return Lane.INLINE if n_bytes <= _INLINE_BYTES else Lane.LIGHT if n_bytes <= _LIGHT_BYTES else Lane.HEAVY
+
+
+def off_the_loop(lane: Lane) -> Lane:
+    return Lane.LIGHT if lane is Lane.INLINE else lane
 
 
 @dataclass(frozen=True)

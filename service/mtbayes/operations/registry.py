@@ -15,7 +15,7 @@ from mtbayes.operations import (
 )
 from mtbayes.operations.operation import Operation
 
-OPERATIONS: list[Operation[Any, Any]] = [
+_IN_ORDER: list[Operation[Any, Any]] = [
     risk.bayes_risk,
     risk.bayes_risk_batch,
     sweep.sweep,
@@ -32,3 +32,4 @@ OPERATIONS: list[Operation[Any, Any]] = [
     reduction.reduce,
     transform.transform,
 ]
+OPERATIONS = {operation.name: operation for operation in _IN_ORDER}

@@ -5,7 +5,7 @@ from typing import Any
 
 from mtbayes.arrays import Floats
 from mtbayes.operations.datasets import table_of
-from mtbayes.operations.models import save_model
+from mtbayes.operations.saving import save_model
 from mtbayes.schemas.unsupervised import DominantColumn, UnsupervisedRequest
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding

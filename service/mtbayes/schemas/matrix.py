@@ -27,8 +27,8 @@ from mtbayes.arrays import Floats
 from mtbayes.errors import InvalidInput, TooLarge
 from mtbayes.tables.values import checked_numbers, first_cell
 
-# The fields that are lifted. Inside a JSON string the quotes would be escaped, so this matches only keys.
-_MATRIX_START = re.compile(rb'"(?:features|distances|similarities|affinity)"\s*:\s*(\[)\s*(?=\[)')
+# Inside a JSON string the quotes would be escaped, so this matches only keys.
+_MATRIX_START = re.compile(rb'"features"\s*:\s*(\[)\s*(?=\[)')
 _NEXT_ROW = re.compile(rb"\s*,\s*(?=\[)")
 _MATRIX_END = re.compile(rb"\]\s*\]")
 _BLOCK_BYTES = 2**17

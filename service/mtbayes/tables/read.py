@@ -4,14 +4,16 @@ Readers that need Polars are imported on first use, as it is slow to load.
 """
 
 import io
+import resource
 import zipfile
 
 from mtbayes import limits
-from mtbayes.errors import MtbayesError, TooLarge, UnreadableFile
-from mtbayes.tables.isolation import run_isolated
+from mtbayes.errors import Crashed, MtbayesError, TooLarge, UnreadableFile
+from mtbayes.isolation import run_isolated
 from mtbayes.tables.numpy_files import read_npy, read_npz
 from mtbayes.tables.table import ReadOptions, Table
 
+_NATIVE_BYTES = 3 * limits.FILE_BYTES
 _FORMATS = {
     b"\x93NUMPY": "npy",
     b"PK\x03\x04": "zip",
@@ -47,6 +49,10 @@ def read_table(data: bytes, options: ReadOptions) -> Table:
         if kind == "zip":
             return _read_zip(data, options)
         return run_isolated(_read_natively, kind, data, options)
+    except Crashed:
+        raise UnreadableFile(
+            f"The file is damaged, or needs over {_NATIVE_BYTES:,} bytes of memory to read."
+        ) from None
     except (MtbayesError, MemoryError):
         raise
     except Exception:  # damaged bytes fail in as many ways as the libraries have exceptions
@@ -68,6 +74,7 @@ def _read_zip(data: bytes, options: ReadOptions) -> Table:
 
 
 def _read_natively(kind: str, data: bytes, options: ReadOptions) -> Table:
+    """For a child process: these readers trust the sizes in a file, and abort if it asks for terabytes."""
     from mtbayes.tables import columnar, workbook
 
     readers = {
@@ -76,4 +83,11 @@ def _read_natively(kind: str, data: bytes, options: ReadOptions) -> Table:
         "Arrow": columnar.read_arrow,
         "Arrow stream": columnar.read_arrow_stream,
     }
-    return readers[kind](data, options)
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(
+        resource.RLIMIT_DATA, (_NATIVE_BYTES if soft == resource.RLIM_INFINITY else soft, hard)
+    )
+    try:
+        return readers[kind](data, options)
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))

@@ -1,0 +1,140 @@
+"""Running a function in a child process, with the caller's progress and cancellation.
+
+There it cannot hold the server's GIL, it can be stopped in the middle of a library call, and it may abort or
+run out of memory at the cost of one request. Children are kept for the next call, and end with their parent.
+"""
+
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, ParamSpec, TypeVar, cast
+
+from mtbayes.errors import Crashed, MtbayesError
+from mtbayes.logs import Failure
+from mtbayes.progress import Progress, checkpoint, reporting_to
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+_GRACE_SECONDS = 1.0  # to reach a checkpoint, before it is killed
+
+
+def run_isolated(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """The function must be importable by name. As many children exist as threads have called at once."""
+    child = _borrow()
+    try:
+        outcome = child.call(function, args, kwargs)
+    except (EOFError, ConnectionError):
+        raise Crashed("The computation ended abruptly, most likely for lack of memory.") from None
+    finally:
+        if child.is_ready():
+            _idle.append(child)
+        else:
+            child.kill()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return cast(T, outcome)
+
+
+def warm_up(module: str) -> None:
+    """Have a child import this now, so that the first call does not wait for it. It returns at once."""
+    _idle.append(_Child(module))
+
+
+class _Child:
+    def __init__(self, *modules: str) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    f"import {__name__}; {__name__}._serve({theirs.fileno()}, {modules})",
+                ],
+                stdin=subprocess.PIPE,  # closes when this process ends, however it does
+                stderr=subprocess.DEVNULL,  # native panics and warnings can print the caller's data
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # so that Ctrl-C lets it finish
+            )
+        self._connection, self._busy = Connection(ours.detach()), False
+
+    def is_ready(self) -> bool:
+        return not self._busy and self._process.poll() is None
+
+    def call(self, *call: Any) -> Any:
+        self._busy = True
+        self._connection.send(call)
+        try:
+            return self._wait(checkpoint)
+        except MtbayesError:
+            self._process.send_signal(signal.SIGUSR1)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            self._wait(lambda _: time.monotonic() > deadline)
+            raise
+
+    def _wait(self, give_up: Callable[[float], bool | None]) -> Any:
+        fraction = 0.0
+        while not give_up(fraction):
+            if self._connection.poll(_POLL_SECONDS):
+                finished, value = self._connection.recv()
+                if finished:
+                    self._busy = False
+                    return value
+                fraction = value
+        return None
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+        self._connection.close()
+
+
+_idle: list[_Child] = []
+
+
+def _borrow() -> _Child:
+    """The one used last, whose caches are warm."""
+    while True:
+        try:
+            child = _idle.pop()
+        except IndexError:
+            return _Child()
+        if child.is_ready():
+            return child
+        child.kill()
+
+
+def _serve(descriptor: int, modules: tuple[str, ...]) -> None:
+    """The child's whole life."""
+    connection, progress = Connection(descriptor), Progress()
+    signal.signal(signal.SIGUSR1, lambda *_: setattr(progress, "cancelled", True))
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent drains, and then its end ends this
+    threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold rows
+    os.nice(19)  # small requests get a core at once
+    for module in modules:
+        __import__(module)
+    while True:
+        function, args, kwargs = connection.recv()
+        progress = Progress(on_advance=lambda fraction: connection.send((False, fraction)))
+        with reporting_to(progress):
+            connection.send((True, _outcome(function, args, kwargs)))
+        del args, kwargs
+
+
+def _outcome(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except (MtbayesError, MemoryError) as error:
+        return error if isinstance(error, MtbayesError) else MemoryError()
+    except BaseException as error:  # a panic in Rust is not an Exception
+        return Failure.of(error)
