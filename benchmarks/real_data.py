@@ -1,6 +1,6 @@
 """The adaptive method on real data, through HTTP: the tables of docs/real-data.md.
 
-python -m benchmarks.real_data FOLDER [trials] [speed] [harm] [scaling] [curve]
+python -m benchmarks.real_data FOLDER [trials] [tables] [speed] [harm] [scaling] [curve]
 
 FOLDER holds `tools/transfer_trials.py`, and the data sets and baselines that it reads.
 """
@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
 
 from benchmarks.harness import npy_bytes, print_table, seconds, uncached_server
+from benchmarks.rough_draws import draw_table
 
 
 def load_protocol(folder):
@@ -54,6 +55,39 @@ def trials(server, protocol):
     summary = protocol.compare(server.client, protocol.problems(), baselines, semi=True)
     print()
     print_table(["figure", "value"], summary.items())
+
+
+TABLES = {
+    "20 labels beside 400": {"sizes": [20, 400]},
+    "skewed columns": {"sizes": [20, 400], "skew": 0.8},
+    "sharp boundary": {"sizes": [20, 400], "sharpness": 30},
+    "60 one-hot columns": {"sizes": [20, 400], "categories": (10, 20, 30)},
+    "four classes": {"sizes": [20, 400], "n_classes": 4},
+    "ten tasks of 20": {"sizes": [20] * 10},
+    "one task of 3,000, sharp and skewed": {"sizes": [3000], "sharpness": 30, "skew": 0.8},
+}
+
+
+def tables(server, _protocol):
+    """Simulated tables whose tasks are identical, which is the best case for pooling them."""
+
+    def errors(sample):
+        rows = sample.training
+        names = np.char.add("t", rows.tasks.astype(str))
+        model_id = fit(server.client, features=rows.features, labels=rows.labels, tasks=names)
+        query = {"model_id": model_id, "task": "t0"}
+        ours = server.client.call("/predict/file", params=query, content=npy_bytes(sample.features))["labels"]
+        spread = rows.features.std(axis=0)
+        pooled = LogisticRegressionCV(cv=3, scoring="neg_log_loss").fit(rows.features / spread, rows.labels)
+        return np.mean(ours != sample.labels), np.mean(
+            pooled.predict(sample.features / spread) != sample.labels
+        )
+
+    def line(name, table):
+        means = np.mean([errors(draw_table(seed, **table)) for seed in range(100, 120)], axis=0)
+        return name, *(f"{100 * mean:.1f}" for mean in means)
+
+    print_table(["table", "error", "pooled logistic regression"], (line(*item) for item in TABLES.items()))
 
 
 def speed(server, protocol):
@@ -180,7 +214,7 @@ def curve(server, protocol):
 
 
 def main():
-    parts = {part.__name__: part for part in (trials, speed, harm, scaling, curve)}
+    parts = {part.__name__: part for part in (trials, tables, speed, harm, scaling, curve)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help="all of them by default")
