@@ -88,7 +88,7 @@ class Bench:
 def open_bench():
     settings = {"cache_bytes": 0, "stored_results_bytes": 0}
     with tempfile.TemporaryDirectory() as folder, Server(folder, **settings) as timed:
-        with mock.patch.dict(os.environ, MALLOC_MMAP_THRESHOLD_="65536", MALLOC_TRIM_THRESHOLD_="65536"):
+        with mock.patch.dict(os.environ, GLIBC_TUNABLES="glibc.malloc.mmap_threshold=65536"):
             watched = Server(folder, **settings)
         with watched:
             yield Bench(timed, watched)

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 # Requests run side by side, each on one core. BLAS threads on top of that spin against each other: on busy
 # cores a fit takes ten times longer.
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
+# Huge pages for large bodies, and reuse of the smaller blocks. Page faults were a fifth of a large request.
+_MALLOC_TUNABLES = (
+    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=33554432"
+)
 # A small request waits at most this long for a thread that parses to hand over the GIL, not 5 ms.
 _SWITCH_SECONDS = 0.0002
 
@@ -38,6 +42,8 @@ def main() -> None:
     commands.add_parser("openapi", help="print the OpenAPI file")
     arguments = parser.parse_args()
 
+    if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:  # read only when a process starts
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"GLIBC_TUNABLES": _MALLOC_TUNABLES})
     if getattr(arguments, "workers", None) is not None:
         os.environ["MTBAYES_WORKERS"] = str(arguments.workers)
     try:
@@ -95,7 +101,9 @@ def worker_app() -> "FastAPI":
     configure_logs()
     sys.setswitchinterval(_SWITCH_SECONDS)
     app = create_app(Settings())
-    gc.freeze()  # or every full collection walks all that the imports built, and stalls a request
+    # Collections would walk all that the imports built, and a large batch many times while it is being read.
+    gc.freeze()
+    gc.set_threshold(50_000)
     return app
 
 

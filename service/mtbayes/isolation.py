@@ -120,7 +120,7 @@ def _serve(descriptor: int, modules: tuple[str, ...]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent drains, and then its end ends this
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold rows
-    os.nice(19)  # small requests get a core at once
+    os.nice(10)  # small requests get a core at once
     for module in modules:
         __import__(module)
     while True:

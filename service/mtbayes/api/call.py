@@ -56,7 +56,7 @@ class Call:
             self.budget.used += len(chunk)
             if buffer is None and not message["more_body"]:
                 return chunk
-            buffer = buffer or io.BytesIO()
+            buffer = buffer or io.BytesIO(bytes(declared))  # its pages cost nothing until they are written
             buffer.write(chunk)
             if not message["more_body"]:
                 return buffer.getvalue()

@@ -1,16 +1,16 @@
 """Named blobs in a folder or a bucket. A write is atomic: a reader sees all of it or nothing."""
 
 import io
+import mmap
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
 
-import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, from_url
 
@@ -82,14 +82,26 @@ class Objects:
                 os.close(descriptor)
 
     def get(self, path: str) -> bytes:
-        with _reaching_the_store():
-            return bytes(self._store.get(path).bytes())
+        return bytes(self.view(path))
 
-    @contextmanager
-    def open(self, path: str) -> Iterator[IO[bytes]]:
-        """A seekable file that fetches only what is read."""
+    def view(self, path: str) -> memoryview:
         with _reaching_the_store():
-            yield io.BufferedReader(_RawReader(obstore.open_reader(self._store, path, buffer_size=4 * MIB)))
+            if self.folder and (self.folder / path).stat().st_size > MIB:
+                with (self.folder / path).open(
+                    "rb"
+                ) as file:  # safe to map: a file is replaced, never changed
+                    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            return memoryview(self._store.get(path).bytes())
+
+    def open(self, path: str) -> IO[bytes]:
+        """A file that fetches only what is read."""
+
+        def fetch(start: int, end: int) -> memoryview:
+            with _reaching_the_store():
+                return memoryview(self._store.get_range(path, start=start, end=end))
+
+        with _reaching_the_store():
+            return seekable(self._store.head(path)["size"], fetch)
 
     def exists(self, path: str) -> bool:
         if self.folder:  # a plain stat is cheap enough for every prediction
@@ -120,11 +132,15 @@ class Objects:
                     path.unlink()
 
 
-class _RawReader(io.RawIOBase):
-    """obstore's reader, as the standard library expects a file."""
+def seekable(size: int, fetch: Callable[[int, int], memoryview]) -> IO[bytes]:
+    return io.BufferedReader(_Ranges(size, fetch), 2**15)
 
-    def __init__(self, file: Any) -> None:
-        self._file = file
+
+class _Ranges(io.RawIOBase):
+    """A file, from a function that gives any range of its bytes."""
+
+    def __init__(self, size: int, fetch: Callable[[int, int], memoryview]) -> None:
+        self._size, self._fetch, self._position = size, fetch, 0
 
     def readable(self) -> bool:
         return True
@@ -133,9 +149,12 @@ class _RawReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return int(self._file.seek(offset, whence))
+        self._position = max((0, self._position, self._size)[whence] + offset, 0)
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        data = self._file.read(min(len(buffer), self._file.size - self._file.tell()))
-        buffer[: len(data)] = data
-        return len(data)
+        length = max(min(len(buffer), self._size - self._position), 0)
+        if length:
+            buffer[:length] = self._fetch(self._position, self._position + length)
+        self._position += length
+        return length

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import orjson
 
@@ -51,8 +51,8 @@ class Storage:
             if _is_past(entry.modified + self.settings.result_ttl_seconds):
                 self.objects.delete(entry.path)
         for entry in self.objects.list(DATASETS.folder):
-            with suppress(FileNotFoundError, Unopenable), self.objects.open(entry.path) as file:
-                if _is_past(_expiry(read_description(file))):
+            with suppress(FileNotFoundError, Unopenable):
+                if _is_past(_expiry(read_description(self.objects.open(entry.path)))):
                     self.objects.delete(entry.path)
 
 
@@ -76,8 +76,8 @@ class Workspace:
         path = self._path(kind, name)
         loaded = self.storage.loaded.get(path)
         if loaded is None or not self._is_current(path, loaded):
-            with self._open(kind, path) as file:
-                archive = unpack(file)
+            with self._expecting(kind, path):
+                archive = unpack(self.storage.objects.view(path))
             loaded = self._keep(path, kind.from_archive(archive), archive)
             if _is_past(loaded.expires):
                 raise NotFound(kind.missing)
@@ -94,8 +94,9 @@ class Workspace:
         return value
 
     def describe(self, kind: Kind[Any], name: str) -> Json:
-        with self._open(kind, self._path(kind, name)) as file:
-            description = read_description(file)
+        path = self._path(kind, name)
+        with self._expecting(kind, path):
+            description = read_description(self.storage.objects.open(path))
         if _is_past(_expiry(description)):
             raise NotFound(kind.missing)
         return description
@@ -127,10 +128,9 @@ class Workspace:
         return f"{kind.folder}/{self.owner}/{name}.npz"
 
     @contextmanager
-    def _open(self, kind: Kind[Any], path: str) -> Iterator[IO[bytes]]:
+    def _expecting(self, kind: Kind[Any], path: str) -> Iterator[None]:
         try:
-            with self.storage.objects.open(path) as file:
-                yield file
+            yield
         except FileNotFoundError:
             self.storage.loaded.discard(path)
             raise NotFound(kind.missing) from None

@@ -43,8 +43,9 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
         raise UnreadableFile("The file is empty.")
     width = usual_width(rows)
     numeric = _numeric_columns([rows[at] for at in filled[len(filled) // 2 :]], width)
-    used = min(width, max(_n_filled(rows[at]) for at in filled))
-    full = [at for at in filled if 2 * _n_filled(rows[at]) > used] or filled  # a title fills few cells
+    sizes = {at: _n_filled(rows[at]) for at in filled}
+    used = min(width, max(sizes.values()))
+    full = [at for at, size in sizes.items() if 2 * size > used]  # a title fills few cells
     first_data = next((at for at in filled if _is_data(rows[at], numeric)), full[0])
     if options.header is False:
         return Layout(None, min(first_data, full[0]), width)
@@ -104,7 +105,7 @@ def _find_header(rows: Sequence[Row], full: list[int], first_data: int, options:
 
 
 def _n_filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def _names_columns(rows: Sequence[Row], at: int, numeric: list[int], options: ReadOptions) -> bool:
