@@ -104,6 +104,7 @@ def speed(server, protocol):
         theirs = [seconds(lambda s=s: LogisticRegressionCV(**s).fit(rows, labels), 1) for s in searches]
         return ours, *theirs
 
+    time.sleep(2)  # the server's child is still loading its libraries
     table = {
         name: np.mean([times(problem, trial) for trial in runs[::3]], axis=0)
         for name, problem, runs in settings(protocol)

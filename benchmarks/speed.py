@@ -5,6 +5,12 @@
 VENV has benchmarks/peers.txt installed. `make benchmark` makes it.
 """
 
+import os
+
+# As in the server. With more threads the peers are mostly slower on two cores, and far less steady.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import argparse
 
 import numpy as np

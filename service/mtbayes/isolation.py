@@ -44,9 +44,9 @@ def run_isolated(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) ->
     return cast(T, outcome)
 
 
-def warm_up(module: str) -> None:
-    """Have a child import this now, so that the first call does not wait for it. It returns at once."""
-    _idle.append(_Child(module))
+def warm_up(*modules: str) -> None:
+    """Have a child import these now, so that the first call does not wait for it. It returns at once."""
+    _idle.append(_Child(*modules))
 
 
 class _Child:

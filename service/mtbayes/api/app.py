@@ -41,7 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
         threading.Thread(target=keep_tidy, args=(storage, stopping), name="upkeep", daemon=True).start()
-        warm_up(Engine.__module__)
+        warm_up(Engine.__module__, "scipy.linalg")
         queue.start()
         yield
         stopping.set()
