@@ -5,7 +5,9 @@ run out of memory at the cost of one request. Children are kept for the next cal
 """
 
 import os
+import pickle
 import resource
+import select
 import signal
 import socket
 import subprocess
@@ -13,8 +15,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from typing import Any, ParamSpec, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mtbayes.errors import Crashed, MtbayesError
 from mtbayes.logs import Failure
@@ -23,7 +27,7 @@ from mtbayes.progress import Progress, checkpoint, reporting_to
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.05
+_POLL_MILLISECONDS = 50
 _GRACE_SECONDS = 1.0  # to reach a checkpoint, before it is killed
 
 
@@ -49,6 +53,41 @@ def warm_up(*modules: str) -> None:
     _idle.append(_Child(*modules))
 
 
+class _Channel:
+    """Objects between a parent and its child. Arrays go beside the pickle, so that they are not copied."""
+
+    def __init__(self, connected: socket.socket) -> None:
+        self.socket = connected
+
+    def send(self, message: Any) -> None:
+        arrays: list[pickle.PickleBuffer] = []
+        parts = [
+            memoryview(pickle.dumps(message, 5, buffer_callback=arrays.append)),
+            *(one.raw() for one in arrays),
+        ]
+        for part in (np.array([len(parts), *map(len, parts)], np.int64).data, *parts):
+            self.socket.sendall(part)
+
+    def receive(self) -> Any:
+        [n_parts] = self._read(8).view(np.int64)
+        pickled, *arrays = (self._read(size) for size in self._read(8 * n_parts).view(np.int64))
+        return pickle.loads(pickled.data, buffers=arrays)
+
+    def has_message(self) -> bool:
+        poller = select.poll()
+        poller.register(self.socket, select.POLLIN)
+        return bool(poller.poll(_POLL_MILLISECONDS))
+
+    def _read(self, n_bytes: int) -> NDArray[np.uint8]:
+        buffer = np.empty(n_bytes, np.uint8)
+        unfilled = buffer.data
+        while unfilled:
+            if not (count := self.socket.recv_into(unfilled)):
+                raise EOFError
+            unfilled = unfilled[count:]
+        return buffer
+
+
 class _Child:
     def __init__(self, *modules: str) -> None:
         ours, theirs = socket.socketpair()
@@ -65,14 +104,14 @@ class _Child:
                 pass_fds=[theirs.fileno()],
                 process_group=0,  # so that Ctrl-C lets it finish
             )
-        self._connection, self._busy = Connection(ours.detach()), False
+        self._channel, self._busy = _Channel(ours), False
 
     def is_ready(self) -> bool:
         return not self._busy and self._process.poll() is None
 
     def call(self, *call: Any) -> Any:
         self._busy = True
-        self._connection.send(call)
+        self._channel.send(call)
         try:
             return self._wait(checkpoint)
         except MtbayesError:
@@ -84,8 +123,8 @@ class _Child:
     def _wait(self, give_up: Callable[[float], bool | None]) -> Any:
         fraction = 0.0
         while not give_up(fraction):
-            if self._connection.poll(_POLL_SECONDS):
-                finished, value = self._connection.recv()
+            if self._channel.has_message():
+                finished, value = self._channel.receive()
                 if finished:
                     self._busy = False
                     return value
@@ -95,7 +134,7 @@ class _Child:
     def kill(self) -> None:
         self._process.kill()
         self._process.communicate()
-        self._connection.close()
+        self._channel.socket.close()
 
 
 _idle: list[_Child] = []
@@ -115,7 +154,7 @@ def _borrow() -> _Child:
 
 def _serve(descriptor: int, modules: tuple[str, ...]) -> None:
     """The child's whole life."""
-    connection, progress = Connection(descriptor), Progress()
+    channel, progress = _Channel(socket.socket(fileno=descriptor)), Progress()
     signal.signal(signal.SIGUSR1, lambda *_: setattr(progress, "cancelled", True))
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent drains, and then its end ends this
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
@@ -124,10 +163,10 @@ def _serve(descriptor: int, modules: tuple[str, ...]) -> None:
     for module in modules:
         __import__(module)
     while True:
-        function, args, kwargs = connection.recv()
-        progress = Progress(on_advance=lambda fraction: connection.send((False, fraction)))
+        function, args, kwargs = channel.receive()
+        progress = Progress(on_advance=lambda fraction: channel.send((False, fraction)))
         with reporting_to(progress):
-            connection.send((True, _outcome(function, args, kwargs)))
+            channel.send((True, _outcome(function, args, kwargs)))
         del args, kwargs
 
 

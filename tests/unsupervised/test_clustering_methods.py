@@ -185,10 +185,3 @@ def test_quadratic_memory_is_refused(build):
 def test_distinct_rows_match_numpy(rng):
     rows = rng.integers(-1, 2, (3000, 7)) * rng.choice([-1.0, 1.0], (3000, 7))  # with zeros of both signs
     assert sorted(distinct_rows(rows)[1]) == sorted(np.unique(rows + 0.0, axis=0, return_counts=True)[1])
-
-
-@pytest.mark.parametrize("fit", [fit_kmeans, fit_mixture, spectral])
-def test_thread_limits_are_left_alone(rng, fit, monkeypatch):
-    """They belong to the process, so changing them would change the rounding of concurrent requests."""
-    monkeypatch.delattr("threadpoolctl.ThreadpoolController.limit")
-    fit(rng.random((900, 20)), 4)

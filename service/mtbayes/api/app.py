@@ -52,6 +52,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=__version__,
         description=_DESCRIPTION,
         lifespan=lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         redoc_url=None,
         static_url="/static",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},

@@ -62,7 +62,7 @@ def _search_tree(rows: Floats, count: int) -> tuple[Floats, Ints]:
 
 
 def _search_all(rows: Floats, count: int) -> tuple[Floats, Ints]:
-    """The same by matrix products. scikit-learn's search would change the whole process's BLAS threads."""
+    """The same by matrix products, which beat a tree in many dimensions."""
     neighbours = np.empty((len(rows), count), int)
     distances = np.empty(neighbours.shape)
     left, right = (
