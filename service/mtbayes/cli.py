@@ -1,23 +1,18 @@
 """The `mtbayes` command. Heavy imports wait until the thread limits are in the environment."""
 
 import argparse
-import gc
 import json
 import os
 import signal
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from mtbayes import __version__
 from mtbayes.logs import configure_logs
 from mtbayes.settings import Settings
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
 
 # Requests run side by side, each on one core. BLAS threads on top of that spin against each other: on busy
 # cores a fit takes ten times longer.
@@ -26,8 +21,6 @@ _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREAD
 _MALLOC_TUNABLES = (
     "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=33554432"
 )
-# A small request waits at most this long for a thread that parses to hand over the GIL, not 5 ms.
-_SWITCH_SECONDS = 0.0002
 
 
 def main() -> None:
@@ -55,56 +48,13 @@ def main() -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
 
     if arguments.command == "serve":
+        from mtbayes.api.server import serve
+
         serve(settings, arguments.host, arguments.port)
     elif arguments.command == "worker":
         work(settings)
     else:
         print_openapi()
-
-
-def serve(settings: Settings, host: str, port: int) -> None:
-    import uvicorn
-
-    from mtbayes.api.access import is_loopback
-
-    if not (is_loopback(host) or settings.api_keys or settings.allow_public_without_keys):
-        sys.exit(
-            f"Anyone who reaches {host} could use this server and read its data. "
-            "Set MTBAYES_API_KEYS, or MTBAYES_ALLOW_PUBLIC_WITHOUT_KEYS=true."
-        )
-    configure_logs()
-    with tempfile.TemporaryDirectory(prefix="mtbayes-metrics-") as counters:
-        if settings.workers > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again once it has drained
-        uvicorn.run(
-            "mtbayes.cli:worker_app",
-            factory=True,
-            host=host,
-            port=port,
-            workers=settings.workers,
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            ws="none",
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=settings.drain_seconds,
-            timeout_worker_healthcheck=60,
-        )
-
-
-def worker_app() -> "FastAPI":
-    """What each of uvicorn's processes runs."""
-    from mtbayes.api.app import create_app
-
-    configure_logs()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    app = create_app(Settings())
-    # Collections would walk all that the imports built, and a large batch many times while it is being read.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    return app
 
 
 def work(settings: Settings) -> None:

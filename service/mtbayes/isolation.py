@@ -6,6 +6,7 @@ run out of memory at the cost of one request. Children are kept for the next cal
 
 import os
 import pickle
+import pkgutil
 import resource
 import select
 import signal
@@ -48,9 +49,9 @@ def run_isolated(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) ->
     return cast(T, outcome)
 
 
-def warm_up(*modules: str) -> None:
-    """Have a child import these now, so that the first call does not wait for it. It returns at once."""
-    _idle.append(_Child(*modules))
+def warm_up(function: Callable[[], object]) -> None:
+    """Start a child that runs this first, so that no request waits for it. It returns at once."""
+    _idle.append(_Child(f"{function.__module__}:{function.__name__}"))
 
 
 class _Channel:
@@ -89,7 +90,7 @@ class _Channel:
 
 
 class _Child:
-    def __init__(self, *modules: str) -> None:
+    def __init__(self, first: str = "") -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -97,7 +98,7 @@ class _Child:
                     sys.executable,
                     "-P",
                     "-c",
-                    f"import {__name__}; {__name__}._serve({theirs.fileno()}, {modules})",
+                    f"import {__name__}; {__name__}._serve({theirs.fileno()}, {first!r})",
                 ],
                 stdin=subprocess.PIPE,  # closes when this process ends, however it does
                 stderr=subprocess.DEVNULL,  # native panics and warnings can print the caller's data
@@ -152,7 +153,7 @@ def _borrow() -> _Child:
         child.kill()
 
 
-def _serve(descriptor: int, modules: tuple[str, ...]) -> None:
+def _serve(descriptor: int, first: str) -> None:
     """The child's whole life."""
     channel, progress = _Channel(socket.socket(fileno=descriptor)), Progress()
     signal.signal(signal.SIGUSR1, lambda *_: setattr(progress, "cancelled", True))
@@ -160,8 +161,8 @@ def _serve(descriptor: int, modules: tuple[str, ...]) -> None:
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold rows
     os.nice(10)  # small requests get a core at once
-    for module in modules:
-        __import__(module)
+    if first:
+        pkgutil.resolve_name(first)()
     while True:
         function, args, kwargs = channel.receive()
         progress = Progress(on_advance=lambda fraction: channel.send((False, fraction)))

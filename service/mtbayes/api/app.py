@@ -22,7 +22,7 @@ from mtbayes.api.routing import add_operation
 from mtbayes.isolation import warm_up
 from mtbayes.jobs.service import open_queue
 from mtbayes.jobs.upkeep import keep_tidy
-from mtbayes.operations.engine import Engine
+from mtbayes.operations.engine import Engine, rehearse
 from mtbayes.operations.registry import OPERATIONS
 from mtbayes.settings import Settings
 from mtbayes.storage.workspace import Storage
@@ -41,7 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
         threading.Thread(target=keep_tidy, args=(storage, stopping), name="upkeep", daemon=True).start()
-        warm_up(Engine.__module__, "scipy.linalg")
+        warm_up(rehearse)
         queue.start()
         yield
         stopping.set()

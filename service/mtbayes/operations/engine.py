@@ -7,12 +7,14 @@ from functools import cache
 from typing import Any, TypeVar
 
 from mtbayes.isolation import run_isolated
+from mtbayes.operations.examples import fit_the_example
 from mtbayes.operations.gathering import Gatherer
 from mtbayes.operations.operation import JSON, Lane, Operation, lane_for_size, off_the_loop
 from mtbayes.operations.pool import Departure, Pool
 from mtbayes.operations.registry import OPERATIONS
 from mtbayes.schemas.base import Request, to_json
 from mtbayes.schemas.parsing import parse
+from mtbayes.schemas.prediction import EXAMPLE_MODEL_ID
 from mtbayes.settings import Settings
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace
@@ -92,6 +94,11 @@ def compute_apart(
     if key:
         results.remember(owner, key, result)
     return Answer(result.body, hit)
+
+
+def rehearse() -> None:
+    """Load what a first fit needs."""
+    fit_the_example(EXAMPLE_MODEL_ID)
 
 
 def _in_the_child(

@@ -23,11 +23,11 @@ _MADE_BY: dict[str, Operation[Any, Any]] = {
 
 def load_model(model_id: str, workspace: Workspace) -> Model:
     """One of the owner's models, or an example."""
-    return _example(model_id) if model_id in _MADE_BY else workspace.load(MODELS, model_id)
+    return fit_the_example(model_id) if model_id in _MADE_BY else workspace.load(MODELS, model_id)
 
 
 @cache
-def _example(model_id: str) -> Model:
+def fit_the_example(model_id: str) -> Model:
     operation = _MADE_BY[model_id]
     body = orjson.dumps(operation.request.model_json_schema()["examples"][0])
     scratch = Workspace(Storage(Settings.model_construct(store_url="memory:///")), DEFAULT_OWNER)
