@@ -25,7 +25,6 @@ _LIGHT_THREADS, _LIGHT_QUEUE = 8, 512
 _WORTH_SHARING_SECONDS = 0.2
 
 _gatherer = cache(Gatherer[Any, Any])  # one for each operation
-_storage = cache(Storage)  # a child's own
 
 
 @dataclass
@@ -99,6 +98,12 @@ def compute_apart(
 def rehearse() -> None:
     """Load what a first fit needs."""
     fit_the_example(EXAMPLE_MODEL_ID)
+
+
+@cache
+def _storage(settings: Settings) -> Storage:
+    """A child's own. It keeps nothing from a folder, whose files it maps at almost no cost."""
+    return Storage(settings if settings.store_url else settings.model_copy(update={"object_memory_bytes": 0}))
 
 
 def _in_the_child(
