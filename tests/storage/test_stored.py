@@ -8,7 +8,7 @@ import pytest
 from benchmarks.harness import Server, fresh_server, wait_until
 from mtbayes.storage.archive import FORMAT_VERSION
 from mtbayes.storage.models import PARAMETER_TYPES
-from tests.deployment.shared import predict_request, rows
+from tests.deployment.shared import fit_request, predict_request, rows
 from tests.storage.make_stored import ask
 
 STORED = Path(__file__).parent / "stored"
@@ -44,6 +44,7 @@ def test_every_type_of_model_has_a_stored_file():
 def test_a_data_set_expires_and_leaves_the_disk_while_its_model_stays():
     with fresh_server(dataset_ttl_seconds=3) as server:
         api = server.client
+        api.call("/fit-supervised", fit_request())  # so that start-up does not eat the three seconds
         request = {"dataset_id": api.upload(**rows())}
         model_id = api.call("/fit-supervised", request)["model_id"]
         wait_until(lambda: api.get(f"/datasets/{request['dataset_id']}").status_code == 404, 10)
