@@ -50,7 +50,7 @@ class Engine:
     ) -> Answer:
         workspace = Workspace(self.storage, owner)
         request = await self.run(lane_for_size(len(body)), lambda: _parse(operation, body), departure)
-        key = _cache_key(operation, request, media_type) if operation.cached else None
+        key = _cache_key(operation, request, media_type)
         if key and (result := self.storage.results.recall(owner, key)):
             lane = Lane.LIGHT if result.depends_on and not self.storage.objects.folder else Lane.INLINE
             if await self.run(lane, lambda: workspace.still_has(result.depends_on), departure):
@@ -72,8 +72,7 @@ def _compute(
 ) -> Answer:
     """Light work, in this process. The reply may be there already."""
     body = to_json(reply) if reply else operation.render(request, workspace, media_type)
-    if operation.cached:
-        key = _cache_key(operation, request, media_type)
+    if key := _cache_key(operation, request, media_type):
         workspace.storage.results.remember(workspace.owner, key, Result(body, workspace.touched))
     return Answer(body, hit=False)
 
@@ -83,7 +82,7 @@ def compute_apart(
 ) -> Answer:
     """Heavy work and jobs, in a child process. Costly replies pass between workers through the store."""
     results, owner = workspace.storage.results, workspace.owner
-    key = _cache_key(operation, request, media_type) if operation.cached else None
+    key = _cache_key(operation, request, media_type)
     result = results.fetch(owner, key) if key else None
     hit = result is not None and workspace.still_has(result.depends_on)
     if result is None or not hit:
@@ -123,5 +122,7 @@ def _parse(operation: Operation[Any, Any], body: bytes) -> Any:
     return request
 
 
-def _cache_key(operation: Operation[Any, Any], request: Request, media_type: str) -> str:
+def _cache_key(operation: Operation[Any, Any], request: Request, media_type: str) -> str | None:
+    if not operation.cached:
+        return None
     return f"{operation.run.__name__}-{request.fingerprint}.{media_type.partition('/')[2][:3]}"

@@ -5,7 +5,7 @@ import inspect
 from mtbayes.operations.examples import load_model
 from mtbayes.schemas.datasets import Page
 from mtbayes.schemas.models import ModelList, ModelReply, ModelSummary, NamedArray, WeightsReply
-from mtbayes.storage.archive import group_of, grouped
+from mtbayes.storage.archive import arrays_of
 from mtbayes.storage.models import MODELS
 from mtbayes.storage.workspace import Workspace
 
@@ -33,7 +33,7 @@ def export_weights(model_id: str, workspace: Workspace) -> WeightsReply:
         formula=inspect.getdoc(model.parameters) or "",
         arrays=[
             NamedArray(name, list(array.shape), array.astype(float).ravel())
-            for name, array in group_of("parameters", grouped("parameters", model.parameters)).items()
+            for name, array in arrays_of(model.parameters).items()
         ],
     )
 

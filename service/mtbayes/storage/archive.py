@@ -44,10 +44,15 @@ class Kind(Generic[T]):
     durable: bool
 
 
-def grouped(group: str, record: Any) -> Arrays:
-    """A dataclass of arrays, as `group/field`. Fields that are None are left out."""
+def arrays_of(record: Any) -> Arrays:
+    """The fields of a dataclass of arrays. Those that are None are left out."""
     values = {field.name: getattr(record, field.name) for field in fields(record)}
-    return {f"{group}/{name}": np.asarray(value) for name, value in values.items() if value is not None}
+    return {name: np.asarray(value) for name, value in values.items() if value is not None}
+
+
+def grouped(group: str, record: Any) -> Arrays:
+    """The same, as `group/field`."""
+    return {f"{group}/{name}": array for name, array in arrays_of(record).items()}
 
 
 def group_of(group: str, arrays: Arrays) -> Arrays:

@@ -87,9 +87,8 @@ class Objects:
     def view(self, path: str) -> memoryview:
         with _reaching_the_store():
             if self.folder and (self.folder / path).stat().st_size > MIB:
-                with (self.folder / path).open(
-                    "rb"
-                ) as file:  # safe to map: a file is replaced, never changed
+                # Safe to map: a file is replaced, never changed.
+                with (self.folder / path).open("rb") as file:
                     return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
             return memoryview(self._store.get(path).bytes())
 
