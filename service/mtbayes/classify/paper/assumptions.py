@@ -25,7 +25,7 @@ def follows_model(tasks: list[TaskRows], posterior: Posterior, with_signal: Bool
 def labeled_noise_is_isotropic(tasks: list[TaskRows]) -> bool:
     """The part of `follows_model` that needs no fit."""
     for rows in tasks:
-        chosen = _spread_out(rows.n_labeled)
+        chosen = spread_out(rows.n_labeled)
         if _is_anisotropic(rows.features[chosen], rows.signs[chosen], rows.dimension):
             return False
     return True
@@ -33,7 +33,7 @@ def labeled_noise_is_isotropic(tasks: list[TaskRows]) -> bool:
 
 def _unlabeled_noise_is_isotropic(rows: TaskRows, posterior: Posterior, task: int) -> bool:
     """Across W only: along it the soft labels follow the noise, and would explain some of it away."""
-    chosen = _spread_out(len(rows.unlabeled))
+    chosen = spread_out(len(rows.unlabeled))
     features = rows.unlabeled[chosen]
     axis = (posterior.means[task] / (np.sqrt(posterior.overlap[task]) or 1)).astype(features.dtype)
     features -= np.outer(features @ axis, axis)
@@ -41,26 +41,32 @@ def _unlabeled_noise_is_isotropic(rows: TaskRows, posterior: Posterior, task: in
     return not _is_anisotropic(features, soft_labels, rows.dimension - bool(axis.any()))
 
 
-def _spread_out(n_rows: int) -> Ints:
+def spread_out(n_rows: int, most: int = _MAX_ROWS) -> Ints:
     """The power of the test of isotropy depends on the number of rows alone, so a fixed number is enough."""
-    return np.linspace(0, n_rows - 1, min(n_rows, _MAX_ROWS)).astype(int)
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(int)
 
 
 def _is_anisotropic(features: Floats, labels: Floats, dimension: int) -> bool:
-    """D tr(Sigma²) / tr(Sigma)² - 1, the squared relative spread of the noise's eigenvalues, should be 0.
-
-    Its estimate from m degrees of freedom has a standard error of 2 / m. The features are overwritten.
-    """
-    n_free = len(features) - 2
-    if n_free < 2 or dimension < 2:
+    """Test the noise that is left once the labels are regressed out. The features are overwritten."""
+    if len(features) < 4:
         return False
     fitted = np.linalg.qr(np.column_stack([np.ones(len(labels)), labels])).Q.astype(features.dtype)
     features -= fitted @ (fitted.T @ features)
     gram = (features @ features.T).astype(float)
-    if np.trace(gram) == 0:
+    return is_too_uneven(np.trace(gram), np.vdot(gram, gram), len(features) - 2, dimension)
+
+
+def is_too_uneven(total: float, squares: float, n_free: int, dimension: int) -> bool:
+    """Test isotropy from the sum of the eigenvalues of a Gram matrix of noise, and that of their squares.
+
+    D tr(Sigma²) / tr(Sigma)² - 1, the squared relative spread of the noise's eigenvalues, should be 0.
+    Its estimate from m degrees of freedom has a standard error of 2 / m.
+    """
+    if n_free < 2 or dimension < 2:
+        return False
+    if total <= 0:
         return True
-    gram = gram / np.trace(gram) * n_free
-    anisotropy = dimension * (np.vdot(gram, gram) - n_free) / ((n_free - 1) * (n_free + 2)) - 1
+    anisotropy = dimension * n_free * (n_free * squares / total**2 - 1) / ((n_free - 1) * (n_free + 2)) - 1
     return bool(anisotropy > _HARMLESS_ANISOTROPY + _STANDARD_ERRORS * 2 / n_free)
 
 

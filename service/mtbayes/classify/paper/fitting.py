@@ -72,3 +72,14 @@ def _inferred(solution: Solution, factors: Floats) -> Floats:
         positions.append(rows.positions[rows.n_labeled :])
     in_order = np.concatenate(soft_labels)[np.argsort(np.concatenate(positions))]
     return np.column_stack([(1 - in_order) / 2, (1 + in_order) / 2])
+
+
+def held_out_logits(solution: Solution) -> Floats:
+    """Return the (L, K) leave-one-out logits of the labelled rows, in the order of the training set."""
+    posterior = solution.posterior
+    positions = np.concatenate([rows.positions[: rows.n_labeled] for rows in solution.tasks])
+    halves = [
+        held_out_scores(rows, posterior, t, labeled=True) + np.arctanh(posterior.beliefs.balance[t])
+        for t, rows in enumerate(solution.tasks)
+    ]
+    return np.outer(np.concatenate(halves)[np.argsort(positions)], [-1.0, 1.0])
