@@ -92,6 +92,17 @@ class Server:
         parent = psutil.Process(self.process.pid)
         return [parent, *parent.children(recursive=True)]
 
+    def busy_child(self):
+        """The child process that is computing, once there is one."""
+
+        def find():
+            children = [
+                process for process in self.processes() if process.nice() > self.processes()[0].nice()
+            ]
+            return next((child for child in children if child.cpu_percent(0.1) > 10), None)
+
+        return wait_until(find, what="a computation")
+
     def kill(self):
         """As `kill -9` on all of them."""
         for process in self.processes():

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from mtbayes.engine.isolation import run_isolated
 from mtbayes.errors import TimedOut
-from mtbayes.isolation import run_isolated
 from mtbayes.logs import Failure
 from mtbayes.progress import Progress, reporting_to
 

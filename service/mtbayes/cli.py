@@ -5,8 +5,7 @@ import json
 import os
 import signal
 import sys
-import tempfile
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -14,10 +13,13 @@ from mtbayes import __version__
 from mtbayes.logs import configure_logs
 from mtbayes.settings import Settings
 
+if TYPE_CHECKING:
+    from mtbayes.jobs.service import Queue
+
 # Requests run side by side, each on one core. BLAS threads on top of that spin against each other: on busy
 # cores a fit takes ten times longer.
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
-# Huge pages for large bodies, and reuse of the smaller blocks. Page faults were a fifth of a large request.
+# For the child processes: huge pages for large bodies, and reuse of the smaller blocks.
 _MALLOC_TUNABLES = (
     "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=33554432"
 )
@@ -35,8 +37,6 @@ def main() -> None:
     commands.add_parser("openapi", help="print the OpenAPI file")
     arguments = parser.parse_args()
 
-    if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:  # read only when a process starts
-        os.execve(sys.executable, sys.orig_argv, os.environ | {"GLIBC_TUNABLES": _MALLOC_TUNABLES})
     if getattr(arguments, "workers", None) is not None:
         os.environ["MTBAYES_WORKERS"] = str(arguments.workers)
     try:
@@ -46,10 +46,14 @@ def main() -> None:
     for name in _ONE_THREAD:
         os.environ.setdefault(name, "1")
     os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
+    os.environ.setdefault("GLIBC_TUNABLES", _MALLOC_TUNABLES)
+    os.environ["PYTHONSAFEPATH"] = "1"  # so that no child imports from the current folder
+    configure_logs()
 
     if arguments.command == "serve":
         from mtbayes.api.server import serve
 
+        connect(settings)  # here, so that a wrong setting ends the command and not each worker
         serve(settings, arguments.host, arguments.port)
     elif arguments.command == "worker":
         work(settings)
@@ -57,22 +61,36 @@ def main() -> None:
         print_openapi()
 
 
-def work(settings: Settings) -> None:
-    from mtbayes.jobs.redis_queue import RedisQueue
+def connect(settings: Settings) -> "Queue":
+    """Open the store and the queue, or exit with what is wrong. Neither has to be up yet."""
+    from mtbayes.jobs.service import open_queue
     from mtbayes.storage.workspace import Storage
 
-    if settings.redis_url is None:
+    setting = "STORE_URL" if settings.store_url else "DATA_DIR"
+    try:
+        storage, setting = Storage(settings), "REDIS_URL"
+        return open_queue(storage)
+    except Exception as error:
+        sys.exit(f"MTBAYES_{setting}: {str(error).splitlines()[0]}")
+
+
+def work(settings: Settings) -> None:
+    from mtbayes.engine.isolation import warm_up
+    from mtbayes.jobs.redis_queue import RedisQueue
+    from mtbayes.jobs.runner import PRELOADED
+
+    queue = connect(settings)
+    if not isinstance(queue, RedisQueue):
         sys.exit("A worker needs MTBAYES_REDIS_URL. Without Redis, `mtbayes serve` runs its own jobs.")
-    configure_logs()
-    queue = RedisQueue(Storage(settings), settings.redis_url.get_secret_value())
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: queue.stop())
+    warm_up(PRELOADED)
     queue.work_until_stopped()
 
 
 def print_openapi() -> None:
-    from mtbayes.api.app import create_app
+    from mtbayes.api.app import all_routes
+    from mtbayes.api.openapi import describe
 
-    with tempfile.TemporaryDirectory() as folder:
-        app = create_app(Settings(data_dir=Path(folder), store_url=None, redis_url=None))
-        print(json.dumps(app.openapi(), indent=1))
+    routes = all_routes(connect(Settings(store_url="memory:///", redis_url=None)))
+    print(json.dumps(describe(route.operation for route in routes), indent=1))

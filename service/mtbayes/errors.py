@@ -36,6 +36,10 @@ class StalledUpload(MtbayesError):
     """The body stopped arriving."""
 
 
+class UnsupportedEncoding(MtbayesError):
+    """The body is compressed in a way that the server does not undo."""
+
+
 class NotFound(MtbayesError):
     """The owner has no such model, data set or job."""
 

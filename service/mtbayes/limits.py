@@ -11,6 +11,7 @@ JSON_BYTES_BESIDE_MATRICES = 16 * MIB
 ROWS = 5_000_000
 COLUMNS = 200_000
 CELLS = 100_000_000
+REPLY_NUMBERS = 50_000_000  # about 1 GB of JSON
 TASKS = 100
 CLASSES = 100
 CATEGORIES = 10_000  # in one column
@@ -34,3 +35,11 @@ def check_shape(n_rows: int, n_columns: int, what: str = "The table") -> None:
     ):
         if count > limit:
             raise TooLarge(f"{what} has {count:,} {unit}; the limit is {limit:,}.")
+
+
+def check_reply(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > REPLY_NUMBERS:
+        raise TooLarge(
+            f"The reply would hold {n_rows * n_columns:,} numbers; the limit is {REPLY_NUMBERS:,}. "
+            f"Send at most {REPLY_NUMBERS // n_columns:,} rows at a time."
+        )

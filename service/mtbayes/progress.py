@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from mtbayes.errors import Cancelled, TimedOut
+from mtbayes.errors import Cancelled, MtbayesError, TimedOut
 
 _LEAST_ADVANCE = 0.001
 
@@ -20,6 +20,7 @@ class Progress:
     cancelled: bool = False
     deadline: float = math.inf  # on the monotonic clock
     on_advance: Callable[[float], object] | None = None
+    on_risk: Callable[[MtbayesError | None], object] | None = None
 
 
 _current: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -32,6 +33,18 @@ def reporting_to(progress: Progress) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+@contextmanager
+def if_it_dies(error: MtbayesError) -> Iterator[None]:
+    """Have whoever waits for this process raise `error`, should the process die inside the block."""
+    progress = _current.get()
+    tell = progress.on_risk if progress and progress.on_risk else bool
+    tell(error)
+    try:
+        yield
+    finally:
+        tell(None)
 
 
 def checkpoint(fraction: float = 0.0) -> None:

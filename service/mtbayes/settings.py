@@ -1,7 +1,7 @@
 """Settings, read from MTBAYES_* variables. docs/deployment.md explains each."""
 
-import os
 import re
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -35,6 +35,7 @@ class Settings(BaseSettings):
     request_seconds: PositiveFloat = 600
     job_seconds: PositiveFloat = 3600
     drain_seconds: PositiveInt = 30
+    stall_seconds: PositiveFloat = 30
 
     body_memory_bytes: PositiveInt = 4096 * MIB
     cache_bytes: NonNegativeInt = 128 * MIB
@@ -57,8 +58,15 @@ class Settings(BaseSettings):
     @property
     def threads(self) -> int:
         """This worker's share of the cores."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return self.compute_threads or max(cores // self.workers, 1)
+        return self.compute_threads or max(_cores() // self.workers, 1)
+
+
+@cache
+def _cores() -> int:
+    """Those that this process may use, by its affinity and its container's CPU quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def _owners_by_key(keys: SecretStr | None) -> dict[str, str]:

@@ -262,7 +262,7 @@ def test_unknown_names_are_refused(refused, model):
         ("/fit-supervised", {"tasks": [{"features": [[1]]}, {"features": [[1, 2]]}]}, "tasks[1].features"),
         (
             "/fit-supervised",
-            {"tasks": [{"features": [[1]]}, {"features": [[1], [None]]}]},
+            {"tasks": [{"features": [[1]]}, {"features": [[1], ["a"]]}]},
             "tasks[1].features: row 1",
         ),
         ("/fit-semi-supervised", one_task([None] * 8), "unsupervised"),

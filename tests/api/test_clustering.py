@@ -182,7 +182,7 @@ def test_stopping_early_is_reported(api):
         (body("spectral", [[1, 2]] * 5), "constant"),
         (body("kmeans", [[1, 2]]), "constant"),
         (body("kmeans", [[1e90], [0]]), "larger units"),
-        (body("kmeans", [[None], [0]]), "row 0"),
+        (body("kmeans", [["a"], [0]]), "row 0"),
         (body("dbscan"), "must be one of"),
         (body("kmeans", linkage="ward"), "unknown field"),
         (body("spectral", options={"save": True}), "cannot place new rows"),

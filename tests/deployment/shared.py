@@ -1,6 +1,7 @@
 """Requests that the deployment tests share."""
 
 import numpy as np
+import psutil
 
 from benchmarks.harness import wait_until
 
@@ -23,6 +24,13 @@ def predict_request(model_id):
 def simulation(trials, seed=0):
     """Some tens of trials a second."""
     return {"specification": RISK | {"dimension": 400}, "trials": trials, "seed": seed}
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def running_job(api, trials):

@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.harness import Client, fresh_server, npz_bytes, wait_until
 from mtbayes import limits
-from tests.deployment.shared import RISK, fit_request, predict_request, rows, simulation
+from tests.deployment.shared import RISK, fit_request, is_alive, predict_request, rows, simulation
 
 
 def test_overload_is_a_503_while_small_requests_go_on_and_a_caller_that_leaves_frees_its_place():
@@ -131,16 +131,14 @@ def test_several_workers_share_models_and_metrics():
 
 
 def test_a_computation_that_dies_costs_one_request_and_none_outlives_the_server():
-    with fresh_server() as server, ThreadPoolExecutor() as threads:
-        server.client.call("/simulate", simulation(1))
+    with ThreadPoolExecutor() as threads, fresh_server(drain_seconds=1) as server:
         doomed = threads.submit(server.client.post, "/simulate", json=simulation(10_000))
-        [child] = server.processes()[1:]
-        wait_until(lambda: child.cpu_percent(0.1) > 10)
-        child.kill()
+        server.busy_child().kill()
         assert (doomed.result().status_code, doomed.result().json()["code"]) == (503, "crashed")
         assert server.client.post("/simulate", json=simulation(2)).is_success
 
         threads.submit(server.client.post, "/simulate", json=simulation(10_000))
-        [child] = server.processes()[1:]
+        server.busy_child()
+        processes = server.processes()
         server.process.kill()
-        wait_until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE, 10)
+        wait_until(lambda: not any(map(is_alive, processes)), 10)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks.harness import npy_bytes, npz_bytes
 from mtbayes import limits
+from mtbayes.engine.isolation import run_isolated
 from mtbayes.errors import InvalidInput, MtbayesError, TooLarge
 from mtbayes.storage.datasets import content_id
 from mtbayes.tables.encoding import Encoding
@@ -34,6 +35,11 @@ LINES = CLEAN.splitlines()
 
 def read(data, **options):
     return read_table(data.encode() if isinstance(data, str) else data, ReadOptions(**options))
+
+
+def read_apart(data):
+    """As the service does, for a file that may end the process that reads it."""
+    return run_isolated(read_table, data, ReadOptions())
 
 
 def written(write, **options):
@@ -259,8 +265,8 @@ def test_a_sheet_with_a_cell_in_its_far_corner_does_not_end_the_process():
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1
     with pytest.raises(MtbayesError):
-        read(written(book.save))
-    assert len(read(SAME_TABLE["xlsx"])) == 5
+        read_apart(written(book.save))
+    assert len(read_apart(SAME_TABLE["xlsx"])) == 5
 
 
 def damaged(data, rng):
@@ -277,7 +283,7 @@ def test_damaged_files_are_read_or_refused(seed):
     rng = np.random.default_rng(seed)
     for form in rng.choice(list(SAME_TABLE), 10):
         try:
-            table = read(damaged(SAME_TABLE[form], rng))
+            table = read_apart(damaged(SAME_TABLE[form], rng))
         except MtbayesError:
             continue
         assert np.isfinite(table.features).all()

@@ -42,8 +42,11 @@ class Access:
                 "With no keys, this server answers only to localhost and to its addresses. "
                 "Add this host name to MTBAYES_ALLOWED_HOSTS, or set MTBAYES_API_KEYS."
             )
+        site = headers.get(b"sec-fetch-site")
+        if site == b"same-origin":  # the browser's word, which holds where a proxy has changed Host
+            return
         foreign_origin = origin is not None and origin.partition(b"://")[2].lower() != host.lower()
-        if foreign_origin or headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
+        if foreign_origin or site in (b"cross-site", b"same-site"):
             raise ForeignOrigin("A page from another origin may not call a server that has no keys.")
 
 

@@ -1,13 +1,35 @@
 """The OpenAPI file: what FastAPI derives, made true to this service and fit for client generators."""
 
-from typing import Any
+import inspect
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Annotated, Any
 
-from fastapi import FastAPI
+from fastapi import Body, Path, Query
 from fastapi.openapi.utils import get_openapi
+from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
+from mtbayes import __version__
 from mtbayes.api.problems import MEDIA_TYPE, Problem
+from mtbayes.engine.operation import JSON, Operation
 
+_DESCRIPTION = (
+    "For related classification tasks: the lowest error that any method can reach, and the classifier that "
+    "reaches it. Errors are `application/problem+json` with a stable `code`."
+)
+_EXAMPLE_FILE = "id,x,y,label\nfirst,1.8,1.0,yes\nsecond,0.0,-0.8,no\n"
+_FILE_BODY = {
+    "required": True,
+    "description": "UTF-8 CSV or TSV, xlsx, npy, npz, Parquet or Arrow. With curl: `--data-binary @file`",
+    "content": {
+        "application/octet-stream": {
+            "schema": {"type": "string", "format": "binary", "examples": [_EXAMPLE_FILE]}
+        }
+    },
+}
+_CACHE_HEADER = {"X-Cache": {"schema": {"type": "string", "enum": ["hit", "miss"]}}}
 _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 _ERRORS = {
     "400": "The body is not JSON",
@@ -15,23 +37,23 @@ _ERRORS = {
     "403": "A foreign page or host name, on a server with no keys",
     "404": "There is no such model, data set or job",
     "408": "The body stopped arriving",
-    "409": "The stored model or data set is damaged, or from a later release",
+    "409": "The stored model, data set or job is damaged, or from a later release",
     "413": "The input is past a limit",
+    "415": "The body is compressed, and not with gzip",
     "422": "The input is wrong",
     "429": "Your quota of storage or of jobs is used up",
     "503": "The server is overloaded, or its store or Redis is down",
 }
 _FORMATS = {"number": "double", "integer": "int64"}
-_LABEL_TYPES = [{"type": "string"}, {"type": "integer", "format": "int64"}, {"type": "boolean"}]
+_LABEL_TYPES = ["string", "integer", "boolean"]
 
 
-def describe(app: FastAPI) -> dict[str, Any]:
+def describe(operations: Iterable[Operation[Any, Any]]) -> dict[str, Any]:
     document = get_openapi(
-        title=app.title,
-        version=app.version,
-        description=app.description,
-        routes=app.routes,
-        tags=app.openapi_tags,
+        title="mtbayes",
+        version=__version__,
+        description=_DESCRIPTION,
+        routes=[_as_fastapi_route(operation) for operation in operations],
         separate_input_output_schemas=False,
     )
     schemas = document["components"]["schemas"]
@@ -46,8 +68,52 @@ def describe(app: FastAPI) -> dict[str, Any]:
     document["security"] = [{}, {"key": []}]
     _tidy(document["paths"])
     _tidy(schemas)
-    schemas["Label"] = {"anyOf": _LABEL_TYPES}
+    # With no type, since generated Java reads a union by trying each type in turn, and 2 passes for true.
+    schemas["Label"] = {"description": "Text, an integer or a boolean."}
     return document
+
+
+def _as_fastapi_route(operation: Operation[Any, Any]) -> APIRoute:
+    """A route that is never called, with the signature from which FastAPI derives the description."""
+    path = f"/{operation.name}"
+
+    def endpoint() -> None: ...
+
+    endpoint.__signature__ = inspect.Signature(list(_parameters(operation)))  # type: ignore[attr-defined]
+    success: dict[str, Any] = {
+        "content": {name: {"schema": {"type": "string"}} for name in operation.formats}
+    }
+    if (operation.method, operation.status) == ("POST", 200):
+        success["headers"] = _CACHE_HEADER
+    return APIRoute(
+        path,
+        endpoint,
+        methods=[operation.method],
+        name=operation.run.__name__,
+        generate_unique_id_function=lambda route: route.name,
+        description=inspect.getdoc(operation.run),
+        tags=[operation.tag],
+        status_code=operation.status,
+        response_model=None if operation.status == 204 else operation.reply,
+        response_class=JSONResponse if operation.media_type == JSON else PlainTextResponse,
+        responses=None if operation.status == 204 else {operation.status: success},
+        openapi_extra={"requestBody": _FILE_BODY} if operation.takes_file else None,
+    )
+
+
+def _parameters(operation: Operation[Any, Any]) -> Iterator[inspect.Parameter]:
+    parameter = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    for name, field in operation.request.model_fields.items():
+        if f"{{{name}}}" in operation.name:
+            yield parameter(name, annotation=Annotated[str, Path()])
+        elif not (operation.takes_json or field.exclude):
+            query = Query(description=field.description, examples=field.examples)
+            default = inspect.Parameter.empty if field.is_required() else field.default
+            yield parameter(
+                name, default=default, annotation=Annotated[field.annotation, *field.metadata, query]
+            )
+    if operation.takes_json:
+        yield parameter("body", annotation=Annotated[operation.request, Body()])
 
 
 def _tidy(node: Any) -> None:
@@ -56,7 +122,7 @@ def _tidy(node: Any) -> None:
     Generators would make a class of each such title, and of each union that is spelt out.
     """
     if isinstance(node, dict):
-        if [one.get("type") for one in node.get("anyOf", ())][:3] == [one["type"] for one in _LABEL_TYPES]:
+        if [one.get("type") for one in node.get("anyOf", ())][:3] == _LABEL_TYPES:
             label, nullable = {"$ref": "#/components/schemas/Label"}, node.pop("anyOf")[3:]
             node.update({"anyOf": [label, *nullable]} if nullable else label)
         for name, width in _FORMATS.items():

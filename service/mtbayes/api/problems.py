@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from fastapi import Response
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
-
 from mtbayes import errors
+from mtbayes.api.exchange import Response
 from mtbayes.schemas.base import Reply, to_json
-from mtbayes.schemas.parsing import explain
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -22,6 +18,7 @@ _STATUS: dict[type, int] = {
     errors.StalledUpload: 408,
     errors.Unopenable: 409,
     errors.TooLarge: 413,
+    errors.UnsupportedEncoding: 415,
     errors.InvalidInput: 422,
     errors.TimedOut: 422,
     errors.QuotaExceeded: 429,
@@ -29,7 +26,12 @@ _STATUS: dict[type, int] = {
     errors.Overloaded: 503,
     errors.Unavailable: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: [(b"www-authenticate", b"Bearer")],
+    415: [(b"accept-encoding", b"gzip")],
+    429: [(b"retry-after", b"5")],
+    503: [(b"retry-after", b"1")],
+}
 
 
 @dataclass
@@ -47,7 +49,7 @@ def problem(status: int, code: str, detail: str) -> Response:
     body = Problem(
         "about:blank", HTTPStatus(status).phrase, status, code, detail.encode(errors="replace").decode()
     )
-    return Response(to_json(body), status, _HEADERS.get(status), MEDIA_TYPE)
+    return Response(status, to_json(body), MEDIA_TYPE, [*_HEADERS.get(status, ())])
 
 
 def problem_for(error: errors.MtbayesError) -> Response:
@@ -55,14 +57,11 @@ def problem_for(error: errors.MtbayesError) -> Response:
     return problem(status, error.code, str(error))
 
 
-async def on_bad_parameters(_: object, error: Exception) -> Response:
-    assert isinstance(error, RequestValidationError)
-    return problem_for(errors.InvalidInput(explain(error.errors())))
-
-
-async def on_no_route(_: object, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    status = HTTPStatus(error.status_code)
-    response = problem(status, status.name.lower(), "No route has this method and path. See /docs.")
-    response.headers.update(error.headers or {})
+def no_route(allowed: list[str]) -> Response:
+    """For a path that has only these methods, or none."""
+    if not allowed:
+        return problem(404, "not_found", "No route has this path. See /docs.")
+    methods = ", ".join(allowed)
+    response = problem(405, "method_not_allowed", f"This path takes only {methods}. See /docs.")
+    response.headers.append((b"allow", methods.encode()))
     return response

@@ -1,69 +1,67 @@
-"""Routes that read their own JSON body.
+"""From a method and a path to an operation, and from its answer to a response."""
 
-FastAPI describes them in the OpenAPI file from their schemas, but does not parse for them: its own way is
-several times slower, stalls the event loop on a large body, and echoes the input in its errors.
-"""
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
-import inspect
-from collections.abc import Iterable
-from typing import Annotated, Any
-
-from fastapi import Depends, FastAPI, Request, Response
+from starlette.routing import compile_path
 
 from mtbayes import limits
-from mtbayes.api.call import Call, Handler
-from mtbayes.operations.operation import JSON, Operation
-from mtbayes.schemas.base import to_json
+from mtbayes.api.exchange import Exchange, Response
+from mtbayes.engine.call import Call
+from mtbayes.engine.operation import Operation
 
 
-async def _current_call(request: Request) -> Call:
-    call: Call = request.scope["call"]
+async def read_call(operation: Operation[Any, Any], exchange: Exchange) -> Call:
+    call = Call(operation, exchange.owner, b"", exchange.parameters, operation.media_type)
+    if operation.formats:
+        call.media_type = exchange.media_type((*operation.formats, operation.media_type))
+    if operation.takes_json or operation.takes_file:
+        call.body = await exchange.body(limits.JSON_BYTES if operation.takes_json else limits.FILE_BYTES)
     return call
 
 
-CurrentCall = Annotated[Call, Depends(_current_call)]
+async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> Response:
+    call = await read_call(operation, exchange)
+    answer = await exchange.engine.answer(call, exchange.departure)
+    if operation.status == 204:
+        return Response(204)
+    response = Response(200, answer.result.body, call.media_type)
+    if operation.method == "POST":
+        exchange.cache = "hit" if answer.hit else "miss"
+        response.headers.append((b"x-cache", b"hit" if answer.hit else b"miss"))
+    if operation.formats:
+        response.headers.append((b"vary", b"Accept"))
+    return response
 
 
-def json_response(reply: Any, status: int = 200) -> Response:
-    return Response(reply if isinstance(reply, bytes) else to_json(reply), status, media_type=JSON)
+@dataclass(frozen=True)
+class Route:
+    operation: Operation[Any, Any]
+    handle: Callable[[Operation[Any, Any], Exchange], Awaitable[Response]] = run_operation
 
 
-def computed_response(media_types: Iterable[str] = ()) -> dict[int | str, dict[str, Any]]:
-    """The OpenAPI description of a reply made by `Call.computed`."""
-    content = {media_type: {"schema": {"type": "string"}} for media_type in media_types}
-    return {
-        200: {
-            "content": content,
-            "headers": {"X-Cache": {"schema": {"type": "string", "enum": ["hit", "miss"]}}},
-        }
-    }
+class Router:
+    """Most paths are fixed, and are found by one look-up. FastAPI only describes the routes."""
 
+    def __init__(self, routes: Iterable[Route]) -> None:
+        by_path: dict[str, dict[str, Route]] = {}
+        for route in routes:
+            methods = by_path.setdefault(f"/{route.operation.name}", {})
+            methods[route.operation.method] = route
+            if route.operation.method == "GET":
+                methods["HEAD"] = route
+        self._fixed = {path: methods for path, methods in by_path.items() if "{" not in path}
+        self._patterns: list[tuple[re.Pattern[str], str, dict[str, Route]]] = [
+            (compile_path(path)[0], path, methods) for path, methods in by_path.items() if "{" in path
+        ]
 
-def add_json_route(app: FastAPI, path: str, request: type, handler: Handler, **described: Any) -> None:
-    """The gate calls the handler; FastAPI's route only describes it."""
-
-    def signature(body: Any) -> None: ...
-
-    signature.__annotations__["body"] = request
-    app.add_api_route(path, signature, methods=["POST"], **described)
-    app.state.json_routes[path] = handler
-
-
-def add_operation(app: FastAPI, operation: Operation[Any, Any]) -> None:
-    async def handler(call: Call) -> Response:
-        media_type = call.media_type(*operation.formats)
-        body = await call.body(limits.JSON_BYTES)
-        answer = await call.engine.answer(operation, body, call.owner, media_type, call.departure)
-        return call.computed(answer.body, media_type, answer.hit)
-
-    add_json_route(
-        app,
-        f"/{operation.name}",
-        operation.request,
-        handler,
-        name=operation.run.__name__,
-        description=inspect.getdoc(operation.run),
-        tags=[operation.tag],
-        response_model=operation.reply,
-        responses=computed_response(operation.formats),
-    )
+    def match(self, path: str) -> tuple[str, dict[str, Route], list[tuple[str, str]]]:
+        """The path's pattern, its routes by method, and the parameters in it."""
+        if methods := self._fixed.get(path):
+            return path, methods, []
+        for regex, pattern, methods in self._patterns:
+            if found := regex.match(path):
+                return pattern, methods, list(found.groupdict().items())
+        return "other", {}, []

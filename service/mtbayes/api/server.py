@@ -2,25 +2,23 @@
 
 import gc
 import os
+import resource
 import signal
-import socket
 import sys
 import tempfile
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
 
 import uvicorn
-from uvicorn.supervisors import Multiprocess
+from starlette.types import ASGIApp
 
 from mtbayes.api.access import is_loopback
+from mtbayes.api.app import create_app
+from mtbayes.api.connection import Connection
+from mtbayes.engine.isolation import when_the_parent_ends
 from mtbayes.logs import configure_logs
 from mtbayes.settings import Settings
 
-if TYPE_CHECKING:
-    from fastapi import FastAPI
-
-# A small request waits at most this long for a thread that parses to hand over the GIL, not 5 ms.
+# A small request waits at most this long for another thread to hand over the GIL, not 5 ms.
 _SWITCH_SECONDS = 0.0002
 
 
@@ -30,59 +28,40 @@ def serve(settings: Settings, host: str, port: int) -> None:
             f"Anyone who reaches {host} could use this server and read its data. "
             "Set MTBAYES_API_KEYS, or MTBAYES_ALLOW_PUBLIC_WITHOUT_KEYS=true."
         )
-    configure_logs()
-    config = uvicorn.Config(
-        f"{__name__}:worker_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=settings.workers,
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        ws="none",
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=settings.drain_seconds,
-        timeout_worker_healthcheck=60,
-    )
-    if settings.workers == 1:
-        for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again once it has drained
-            signal.signal(stop, lambda *_: sys.exit())
-        uvicorn.Server(config).run()
-        return
-
-    shared: Any = config.bind_socket()  # fails if the port is taken
-    if sys.platform == "linux":
-        with shared:
-            shared = _OwnSocket(shared.getsockname()[:2], shared.family)
+    with suppress(ValueError, OSError):  # each connection is an open file, and the usual soft limit is 1,024
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again once it has drained
+        signal.signal(stop, lambda *_: sys.exit())
     with tempfile.TemporaryDirectory(prefix="mtbayes-metrics-") as counters:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
-        Multiprocess(config, [shared]).run()
+        if settings.workers > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
+        uvicorn.run(
+            f"{__name__}:worker_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=settings.workers,
+            http=Connection,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=settings.drain_seconds,
+            timeout_worker_healthcheck=60,
+        )
 
 
-@dataclass(frozen=True)
-class _OwnSocket:
-    """Arrives in each worker as a socket of its own, among which Linux spreads the connections.
-
-    From one shared socket, whichever worker wakes first takes a whole burst of them, and keeps it.
-    """
-
-    address: tuple[str, int]
-    family: socket.AddressFamily
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(socket.create_server, family=self.family, reuse_port=True), (self.address,)
-
-
-def worker_app() -> "FastAPI":
+def worker_app() -> ASGIApp:
     """What each of uvicorn's processes runs."""
-    from mtbayes.api.app import create_app
-
     configure_logs()
     sys.setswitchinterval(_SWITCH_SECONDS)
-    app = create_app(Settings())
-    # Collections would walk all that the imports built, and a large batch many times while it is being read.
-    gc.freeze()
+    when_the_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    settings = Settings()
+    Connection.stall_seconds = settings.stall_seconds
+    app = create_app(settings)
+    gc.freeze()  # collections would walk all that the imports built
     gc.set_threshold(50_000)
     return app

@@ -42,6 +42,9 @@ class EmbeddedQueue:
     def check(self) -> None:
         """It depends on nothing but the store."""
 
+    def admission(self, owner: str) -> FileLock:
+        return FileLock(self._locks / f"{owner}.admission", poll_interval=0.005)
+
     def announce(self, job: Job) -> None:
         self._arrivals.release()
 
@@ -59,8 +62,7 @@ class EmbeddedQueue:
     def _try(self, job: Job) -> bool:
         path = self._locks / job.id
         with suppress(Timeout), FileLock(path, blocking=False):
-            run_job(job, self._stopping)
-            if not job.is_pending():
+            if run_job(job, self._stopping):
                 path.unlink(missing_ok=True)
                 return True
         return False

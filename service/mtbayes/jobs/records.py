@@ -1,22 +1,36 @@
 """A job's files in the store.
 
-queue/owner/id           the request. It is there just as long as the job has to be run.
+queue/owner/id           the request: JSON, or options, a zero byte and a file. It goes when the job ends.
 jobs/owner/id.state      status and progress, written by whoever runs the job
 jobs/owner/id.outcome    done, failed or cancelled. The first one written stands.
 """
 
+import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import orjson
 
+from mtbayes.engine.call import Call
 from mtbayes.errors import NotFound
-from mtbayes.jobs.schemas import JobReply
+from mtbayes.jobs.schemas import RUNNABLE, JobError, JobReply, JobRequest
 from mtbayes.schemas.base import timestamp, to_json
+from mtbayes.schemas.parsing import parse
+from mtbayes.storage.seal import sealed, unsealed
 from mtbayes.storage.workspace import ID, JOBS_FOLDER, QUEUE_FOLDER, Storage
 
 _NO_SUCH_JOB = "job_id: there is no such job. A finished job is kept for a limited time."
+_DAMAGED = JobError("unopenable", "The stored outcome of this job is damaged. Submit the job again.")
+_FILE = re.compile(rf"\w+/([^/]+)/({ID.pattern})(\.state|\.outcome)?")  # a folder may hold others
+
+
+@dataclass
+class State:
+    reply: JobReply
+    attempts: int = 0  # how many times it has been started, and neither ended nor handed back
+    seconds_left: float | None = None  # of its time limit; None is all that the server allows
 
 
 @dataclass(frozen=True)
@@ -45,40 +59,61 @@ class Job:
     def _outcome(self) -> str:
         return f"{JOBS_FOLDER}/{self.name}.outcome"
 
-    def create(self, reply: JobReply, body: bytes) -> None:
-        self.storage.quota.claim(self.owner, self._request, len(body))
-        self.write_state(reply, attempts=0, durable=True)
-        self.storage.objects.put(self._request, body, durable=True)
+    def create(self, state: State, call: Call) -> None:
+        """`call` is that of the route which took the submission."""
+        pieces = [call.body]
+        if call.operation.takes_file:
+            query = [pair for pair in call.parameters if pair[0] != "time_limit_seconds"]
+            pieces = [to_json([state.reply.operation, query]), b"\0", call.body]
+        self.storage.quota.claim(self.owner, {self._request: sum(map(len, pieces))})
+        self.write_state(state, durable=True)
+        self.storage.objects.put(self._request, *pieces)
 
-    def body(self) -> bytes:
-        return self.storage.objects.get(self._request)
+    def call(self) -> tuple[Call, Any]:
+        """What the job runs, and its parsed request."""
+        stored = self.storage.objects.get(self._request)
+        if (end := stored.find(b"\0")) < 0:
+            submission = parse(JobRequest, stored[:]).root
+            return Call(RUNNABLE[submission.operation], self.owner), submission.request
+        name, query = orjson.loads(stored[:end])
+        call = Call(RUNNABLE[name], self.owner, stored[end + 1 :], query)
+        return call, call.request()
 
     def is_pending(self) -> bool:
         return self.storage.objects.exists(self._request)
 
-    def write_state(self, reply: JobReply, attempts: int, durable: bool = False) -> None:
-        self.storage.objects.put(
-            self._state, to_json({"reply": reply, "attempts": attempts}), durable=durable
-        )
+    def write_state(self, state: State, durable: bool = False) -> None:
+        self.storage.objects.put(self._state, to_json(state), durable=durable)
 
-    def read_state(self) -> tuple[JobReply, int]:
-        """And how many times it has been started."""
+    def read_state(self) -> State:
         try:
-            state = orjson.loads(self.storage.objects.get(self._state))
+            state = orjson.loads(self.storage.objects.get(self._state)[:])
+            return State(**state | {"reply": JobReply(**state["reply"])})
         except FileNotFoundError:
             raise NotFound(_NO_SUCH_JOB) from None
-        except orjson.JSONDecodeError:  # a power cut can empty it, as progress is not flushed to disk
-            return JobReply(self.id, "", "queued", 0.0, timestamp(time.time())), 1
-        return JobReply(**state["reply"]), state["attempts"]
+        except (ValueError, TypeError, KeyError):  # a power cut can empty it, as progress is not flushed
+            return State(JobReply(self.id, "", "queued", 0.0, timestamp(time.time())), attempts=1)
+
+    def has_ended(self) -> bool:
+        return self.storage.objects.exists(self._outcome)
 
     def outcome(self) -> bytes | None:
-        """The JSON of the last reply."""
-        with suppress(FileNotFoundError):
-            return self.storage.objects.get(self._outcome)
-        return None
+        """The JSON of the last reply. If that is damaged, the job has failed."""
+        try:
+            stored = self.storage.objects.get(self._outcome)
+        except FileNotFoundError:
+            return None
+        if content := unsealed(stored):
+            return bytes(content)
+        with suppress(ValueError):  # release 0.1.0 stored no digest
+            if stored[:1] == b"{" and orjson.loads(stored[:]):
+                return stored[:]
+        return to_json(replace(self.read_state().reply, status="failed", error=_DAMAGED))
 
-    def finish(self, reply: JobReply) -> None:
-        self.storage.objects.put_if_absent(self._outcome, to_json(reply))
+    def finish(self, reply: JobReply, result: bytes = b"null") -> None:
+        """`result` is JSON, and may be large, so it is spliced in."""
+        before, key, after = to_json(reply).partition(b'"result":null')
+        self.storage.objects.put_if_absent(self._outcome, *sealed(before + key[:-4], result, after))
         self.leave_queue()
 
     def leave_queue(self) -> None:
@@ -95,14 +130,17 @@ def job_named(storage: Storage, name: str) -> Job:
 
 def pending_jobs(storage: Storage, owner: str = "") -> list[Job]:
     """Oldest first."""
-    entries = storage.objects.list(f"{QUEUE_FOLDER}/{owner}")
-    return [job_named(storage, entry.path.removeprefix(f"{QUEUE_FOLDER}/")) for entry in entries]
+    return [job for job, _ in _files(storage, f"{QUEUE_FOLDER}/{owner}")]
 
 
 def forget_old_jobs(storage: Storage) -> None:
-    pending = {job.name for job in pending_jobs(storage)}
-    entries = storage.objects.list(JOBS_FOLDER)
-    last_change = {e.path.removeprefix(f"{JOBS_FOLDER}/").rpartition(".")[0]: e.modified for e in entries}
-    for name, changed in last_change.items():
-        if name not in pending and changed < time.time() - storage.settings.result_ttl_seconds:
-            job_named(storage, name).forget()
+    pending = set(pending_jobs(storage))
+    for job, last_change in dict(_files(storage, JOBS_FOLDER)).items():
+        if job not in pending and last_change < time.time() - storage.settings.result_ttl_seconds:
+            job.forget()
+
+
+def _files(storage: Storage, folder: str) -> list[tuple[Job, float]]:
+    """The job of each file, and when the file was written, oldest first."""
+    matches = ((_FILE.fullmatch(entry.path), entry.modified) for entry in storage.objects.list(folder))
+    return [(Job(storage, match[1], match[2]), modified) for match, modified in matches if match]

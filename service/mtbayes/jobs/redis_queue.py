@@ -1,7 +1,8 @@
 """Jobs sent through Dramatiq and Redis to `mtbayes worker` processes.
 
-A message only names a job. Workers announce again whatever is pending in the store and claimed by nobody,
-so a job outlives a dead worker and a Redis that lost its data.
+A message only names a job. Dramatiq gives it to one worker, gives it to another if that one dies, and retries
+it while the store is down. It cannot know that Redis lost the message, so each announcement leaves a mark in
+Redis, and workers announce the pending jobs that have none.
 """
 
 import threading
@@ -11,6 +12,7 @@ from contextlib import contextmanager, suppress
 import dramatiq
 import redis
 from dramatiq.brokers.redis import RedisBroker
+from dramatiq.middleware import Retries
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -20,9 +22,8 @@ from mtbayes.jobs.runner import run_job
 from mtbayes.logs import log
 from mtbayes.storage.workspace import Storage
 
-_CLAIM_SECONDS = 10  # renewed while the job runs
-_ANNOUNCED_SECONDS = 30
-_POLL_SECONDS = 2
+_DEAD_AFTER_MILLISECONDS = 10_000  # without a worker's heartbeat
+_RECOVERY_SECONDS, _ADMISSION_SECONDS = 5, 60
 
 
 @contextmanager
@@ -39,7 +40,13 @@ class RedisQueue:
         self._redis = redis.Redis.from_url(
             url, socket_timeout=2, socket_connect_timeout=2, retry=Retry(NoBackoff(), 1)
         )
-        self._broker = RedisBroker(client=self._redis, namespace="mtbayes", middleware=[])  # type: ignore[no-untyped-call]
+        self._broker = RedisBroker(  # type: ignore[no-untyped-call]
+            client=self._redis,
+            namespace="mtbayes",
+            middleware=[Retries(min_backoff=500, max_backoff=5000, retry_when=lambda *_: True)],
+            heartbeat_timeout=_DEAD_AFTER_MILLISECONDS,
+            maintenance_chance=100_000,  # in a million commands, that one looks for dead workers
+        )
         self._actor = dramatiq.actor(actor_name="run_job", broker=self._broker)(self._run)
 
     def start(self) -> None:
@@ -52,41 +59,40 @@ class RedisQueue:
         with _reaching_redis():
             self._redis.ping()
 
-    def announce(self, job: Job) -> None:
+    @contextmanager
+    def admission(self, owner: str) -> Iterator[None]:
+        lock = self._redis.lock(f"mtbayes:admission:{owner}", _ADMISSION_SECONDS, sleep=0.005)
         with _reaching_redis():
-            if self._redis.set(f"mtbayes:announced:{job.id}", 1, nx=True, ex=_ANNOUNCED_SECONDS):
+            lock.acquire()
+        try:
+            yield
+        finally:
+            with suppress(redis.RedisError):  # it expires
+                lock.release()
+
+    def announce(self, job: Job) -> None:
+        mark = f"mtbayes:announced:{job.id}"
+        with _reaching_redis():
+            if self._redis.set(mark, 1, nx=True, ex=_RECOVERY_SECONDS):  # it lapses if the sending fails
                 self._actor.send(job.name)
+                self._redis.expire(mark, self._storage.settings.result_ttl_seconds + 86400)
 
     def work_until_stopped(self) -> None:
-        worker = dramatiq.Worker(
-            self._broker, worker_threads=self._storage.settings.threads, worker_timeout=100
-        )
+        settings = self._storage.settings
+        worker = dramatiq.Worker(self._broker, worker_threads=settings.threads, worker_timeout=100)
+        worker.queue_prefetch = settings.threads  # it takes no job that it cannot start
         worker.start()
-        while not self._stopping.wait(_POLL_SECONDS):
+        while not self._stopping.is_set():
             try:
-                with _reaching_redis():
-                    for job in pending_jobs(self._storage):
-                        if not self._redis.exists(f"mtbayes:claim:{job.id}"):
-                            self.announce(job)
+                for job in pending_jobs(self._storage):
+                    self.announce(job)
             except Unavailable as error:
                 log.warning(str(error))
-        worker.stop(timeout=1000 * self._storage.settings.drain_seconds)
+            self._stopping.wait(_RECOVERY_SECONDS)
+        worker.stop(timeout=1000 * settings.drain_seconds)
 
     def _run(self, name: str) -> None:
-        job = job_named(self._storage, name)
-        claim = self._redis.lock(f"mtbayes:claim:{job.id}", timeout=_CLAIM_SECONDS, thread_local=False)
-
-        def renew() -> None:
-            with _reaching_redis():
-                if claim.owned():
-                    claim.reacquire()
-                else:  # Redis came back empty
-                    claim.acquire(blocking=False)
-
-        with suppress(Unavailable), _reaching_redis():
-            if claim.acquire(blocking=False):
-                try:
-                    self._redis.delete(f"mtbayes:announced:{job.id}")
-                    run_job(job, self._stopping, renew)
-                finally:
-                    claim.release()
+        with suppress(Unavailable):
+            if run_job(job_named(self._storage, name), self._stopping):
+                return
+        raise dramatiq.Retry

@@ -1,63 +1,89 @@
 """Running one job to its end."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
 
-import orjson
-
+from mtbayes.engine.call import Answer, run_in_child, to_the_end
+from mtbayes.engine.pool import supervised
 from mtbayes.errors import Cancelled, MtbayesError, NotFound, Unavailable
-from mtbayes.jobs.records import Job
-from mtbayes.jobs.schemas import JobError, JobReply, JobRequest
+from mtbayes.jobs.records import Job, State
+from mtbayes.jobs.schemas import JobError
 from mtbayes.logs import log
-from mtbayes.operations.engine import compute_apart
-from mtbayes.operations.operation import JSON
-from mtbayes.operations.pool import supervised
-from mtbayes.operations.registry import OPERATIONS
 from mtbayes.progress import Progress
-from mtbayes.schemas.parsing import parse
 from mtbayes.storage.workspace import Workspace
 
+# Imported once for all the child processes. Polars is not among them, as its threads do not survive a fork.
+PRELOADED = [__name__, "scipy.linalg", "scipy.optimize", "mtbayes.pictures.sweep"]
 _MAX_ATTEMPTS = 5
 _WATCH_SECONDS = 0.25
 
 
-def run_job(job: Job, stopping: threading.Event, renew_claim: Callable[[], object] = lambda: None) -> None:
-    """The caller holds the claim. If the store fails or the process stops, the job stays pending."""
-    if job.outcome() is not None:
-        job.leave_queue()
-        return
+def run_job(job: Job, stopping: threading.Event) -> bool:
+    """Whether it has ended. If the store fails or the process stops, the job stays pending."""
     try:
-        body, (state, attempts) = job.body(), job.read_state()
-    except (FileNotFoundError, NotFound):  # cancelled meanwhile
+        state = job.read_state()
+    except NotFound:
+        state = None
+    if state is None or job.has_ended():  # it was cancelled, or its runner died just after it
         job.leave_queue()
-        return
+        return True
+    reply, attempts = replace(state.reply, status="running"), state.attempts
     if attempts >= _MAX_ATTEMPTS:
         detail = f"The process running this job died {attempts} times. It may need more memory than there is."
-        job.finish(replace(state, status="failed", error=JobError("worker_lost", detail)))
-        return
-
-    state, progress = replace(state, status="running"), Progress()
-    job.write_state(state, attempts + 1)
+        job.finish(replace(reply, status="failed", error=JobError("worker_lost", detail)))
+        return True
+    running, progress = replace(state, reply=reply, attempts=attempts + 1), Progress()
+    job.write_state(running)
 
     def keep_in_touch() -> None:
         with suppress(Unavailable):
-            renew_claim()
-        with suppress(Unavailable):
             progress.cancelled = stopping.is_set() or not job.is_pending()
-            if progress.fraction > state.progress:
-                state.progress = float(progress.fraction)
-                job.write_state(state, attempts + 1)
+            if progress.fraction > reply.progress:
+                reply.progress = float(progress.fraction)
+                job.write_state(running)
 
-    with _meanwhile(keep_in_touch):
-        outcome = _outcome(job, body, state, progress)
-    if outcome is None:  # neither an orderly stop nor an outage counts as an attempt
-        job.write_state(replace(state, status="queued", progress=0.0), attempts)
-    else:
-        job.finish(outcome)
-        log.info("job", extra={"fields": {"job_id": job.id, "owner": job.owner, "status": outcome.status}})
+    most, start, result = job.storage.settings.job_seconds, time.monotonic(), b"null"
+    seconds = most if state.seconds_left is None else min(state.seconds_left, most)
+    try:
+        with _meanwhile(keep_in_touch):
+            result = _result(job, progress, seconds)
+        reply.status, reply.progress = "done", 1.0
+    except Cancelled:  # neither an orderly stop nor an outage counts as an attempt
+        job.write_state(replace(state, reply=replace(reply, status="queued", progress=0.0)))
+        return not job.is_pending()
+    except Unavailable:  # but its time counts, or a job that always meets one would never end
+        left = seconds - (time.monotonic() - start)
+        job.write_state(State(replace(reply, status="queued", progress=0.0), attempts, left))
+        return False
+    except MtbayesError as error:
+        reply.status, reply.error = "failed", JobError(error.code, str(error))
+    except Exception:
+        log.exception("job failed", extra={"fields": {"job_id": job.id}})
+        reply.status, reply.error = "failed", JobError("internal_error", "The server failed on this job.")
+    job.finish(reply, result)
+    log.info("job", extra={"fields": {"job_id": job.id, "owner": job.owner, "status": reply.status}})
+    return True
+
+
+def _result(job: Job, progress: Progress, seconds: float) -> bytes:
+    workspace = Workspace(job.storage, job.owner)
+    answer = supervised(lambda: run_in_child(workspace, _answer, job.id), progress, seconds)
+    if answer.key:
+        workspace.results.remember(job.owner, answer.key, answer.result)
+    job.storage.quota.claim(job.owner, {job.name: len(answer.result.body)})
+    return answer.result.body
+
+
+def _answer(workspace: Workspace, job_id: str) -> Answer:
+    """In a child, which reads the request itself, so that the time limit covers that too."""
+    try:
+        call, request = Job(workspace.storage, workspace.owner, job_id).call()
+    except FileNotFoundError:
+        raise Cancelled("The job was cancelled.") from None
+    return to_the_end(workspace, call, request)
 
 
 @contextmanager
@@ -75,28 +101,3 @@ def _meanwhile(chore: Callable[[], None]) -> Iterator[None]:
     finally:
         finished.set()
         watcher.join()
-
-
-def _outcome(job: Job, body: bytes, state: JobReply, progress: Progress) -> JobReply | None:
-    try:
-        submission = parse(JobRequest, body).root
-        operation = OPERATIONS[submission.operation]
-        state.operation = operation.name
-        workspace, most = Workspace(job.storage, job.owner), job.storage.settings.job_seconds
-        answer = supervised(
-            lambda: compute_apart(operation, submission.request, workspace, JSON),
-            progress,
-            min(submission.time_limit_seconds or most, most),
-        )
-        job.storage.quota.claim(job.owner, job.name, len(answer.body))
-    except (Cancelled, Unavailable):
-        return None
-    except MtbayesError as error:
-        return replace(state, status="failed", error=JobError(error.code, str(error)))
-    except Exception:
-        log.exception("job failed", extra={"fields": {"job_id": job.id}})
-        return replace(
-            state, status="failed", error=JobError("internal_error", "The server failed on this job.")
-        )
-    result: Any = orjson.Fragment(answer.body)
-    return replace(state, status="done", progress=1.0, result=result)

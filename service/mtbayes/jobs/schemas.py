@@ -1,4 +1,4 @@
-"""/jobs. The request has one variant for each operation in the registry."""
+"""/jobs. The request has one variant for each operation that is a POST of JSON."""
 
 import operator
 from dataclasses import dataclass
@@ -8,17 +8,26 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, RootModel, create_model
 from pydantic.alias_generators import to_pascal
 
-from mtbayes.operations.operation import Operation
+from mtbayes.engine.operation import Operation
 from mtbayes.operations.registry import OPERATIONS
-from mtbayes.schemas.base import Reply, Request, Timestamp, examples
+from mtbayes.schemas.base import InPath, NoQuery, Reply, Request, Timestamp, examples
 from mtbayes.schemas.specification import EXAMPLE
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
+RUNNABLE = {operation.name: operation for operation in OPERATIONS if operation.method == "POST"}
 
 
 class Submission(Request):
     time_limit_seconds: Annotated[float, Field(gt=0)] | None = None
     """At most, and by default, the server's own limit."""
+
+
+def with_time_limit(options: type[Request]) -> Any:
+    """The query of a file route, as a job takes it."""
+    field: Any = Submission.model_fields["time_limit_seconds"]
+    return create_model(
+        f"{options.__name__}Job", __base__=options, time_limit_seconds=(field.annotation, field)
+    )
 
 
 def _variant(operation: Operation[Any, Any]) -> type[Submission]:
@@ -29,7 +38,7 @@ def _variant(operation: Operation[Any, Any]) -> type[Submission]:
     return variant
 
 
-_VARIANTS = [_variant(operation) for operation in OPERATIONS.values()]
+_VARIANTS = [_variant(operation) for operation in RUNNABLE.values() if operation.takes_json]
 
 
 class JobRequest(RootModel[Any]):
@@ -40,6 +49,10 @@ class JobRequest(RootModel[Any]):
     )
 
     root: Annotated[reduce(operator.or_, _VARIANTS), Field(discriminator="operation")]  # type: ignore[valid-type]
+
+
+class NamedJob(NoQuery):
+    job_id: InPath = ""
 
 
 @dataclass

@@ -2,19 +2,21 @@
 
 import secrets
 import time
-from contextlib import suppress
-from dataclasses import replace
-from typing import Protocol
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Protocol
 
-import orjson
-
+from mtbayes.engine.call import Call
+from mtbayes.engine.operation import Operation, no_work, operation
 from mtbayes.errors import TooManyJobs, Unavailable
 from mtbayes.jobs.embedded import EmbeddedQueue
-from mtbayes.jobs.records import Job, pending_jobs
-from mtbayes.jobs.schemas import JobReply, JobRequest
-from mtbayes.schemas.base import timestamp, to_json
-from mtbayes.schemas.parsing import parse
+from mtbayes.jobs.records import Job, State, pending_jobs
+from mtbayes.jobs.schemas import RUNNABLE, JobReply, JobRequest, NamedJob, with_time_limit
+from mtbayes.schemas.base import documented_as, timestamp, to_json
 from mtbayes.storage.workspace import Storage, Workspace
+
+TAG = "Jobs"
+JobJson = Annotated[bytes, documented_as(JobReply)]
 
 
 class Queue(Protocol):
@@ -22,6 +24,8 @@ class Queue(Protocol):
     def stop(self) -> None: ...
     def check(self) -> None: ...
     def announce(self, job: Job) -> None: ...
+    def admission(self, owner: str) -> AbstractContextManager[object]:
+        """A lock that one submission of this owner holds at a time, among all workers and replicas."""
 
 
 def open_queue(storage: Storage) -> Queue:
@@ -32,34 +36,62 @@ def open_queue(storage: Storage) -> Queue:
     return RedisQueue(storage, storage.settings.redis_url.get_secret_value())
 
 
-def submit_job(body: bytes, queue: Queue, workspace: Workspace) -> JobReply:
-    submission = parse(JobRequest, body).root
-    storage = workspace.storage
-    queue.check()
-    if len(pending_jobs(storage, workspace.owner)) >= storage.settings.max_jobs:
-        raise TooManyJobs(
-            f"You have {storage.settings.max_jobs} unfinished jobs. Wait for one, or cancel one."
-        )
+@dataclass
+class Terms:
+    """What the server needs to know of a valid submission."""
+
+    operation: str
+    time_limit_seconds: float | None
+
+
+@operation("jobs", TAG, work=no_work, cached=False)  # type: ignore[type-var]
+def submit_job(request: JobRequest, workspace: Workspace) -> Terms:
+    """Run an operation in the background. Once accepted, it outlives a crash of the server."""
+    return Terms(request.root.operation, request.root.time_limit_seconds)
+
+
+def _file_submission(target: Operation[Any, Any]) -> Operation[Any, Any]:
+    def submit(request: Any, workspace: Workspace) -> Terms:
+        return Terms(target.name, request.time_limit_seconds)
+
+    submit.__name__ = f"submit_{target.run.__name__}_job"
+    submit.__doc__ = f"As POST /{target.name}, in the background."
+    return replace(
+        submit_job, name=f"jobs/{target.name}", run=submit, request=with_time_limit(target.request)
+    )
+
+
+SUBMISSIONS = [submit_job, *(_file_submission(one) for one in RUNNABLE.values() if one.takes_file)]
+
+
+def accept(call: Call, terms: Terms, queue: Queue, workspace: Workspace) -> JobReply:
+    storage, settings = workspace.storage, workspace.settings
     job = Job(storage, workspace.owner, secrets.token_hex(16))
-    reply = JobReply(job.id, submission.operation, "queued", 0.0, timestamp(time.time()))
-    job.create(reply, body)
+    reply = JobReply(job.id, terms.operation, "queued", 0.0, timestamp(time.time()))
+    with queue.admission(job.owner):
+        if len(pending_jobs(storage, job.owner)) >= settings.max_jobs:
+            raise TooManyJobs(f"You have {settings.max_jobs} unfinished jobs. Wait for one, or cancel one.")
+        job.create(State(reply, seconds_left=terms.time_limit_seconds), call)
     with suppress(Unavailable):  # it is in the store, where the workers will find it
         queue.announce(job)
     return reply
 
 
-def show_job(job_id: str, workspace: Workspace) -> bytes:
-    job = Job(workspace.storage, workspace.owner, job_id)
-    return job.outcome() or to_json(job.read_state()[0])
+@operation("jobs/{job_id}", TAG, method="GET", work=no_work)
+def get_job(request: NamedJob, workspace: Workspace) -> JobJson:
+    """A job's status and progress, and its result once done."""
+    job = Job(workspace.storage, workspace.owner, request.job_id)
+    return job.outcome() or to_json(job.read_state().reply)
 
 
-def cancel_job(job_id: str, workspace: Workspace) -> bytes:
-    """A job that is done or failed is shown one last time, and removed."""
-    job = Job(workspace.storage, workspace.owner, job_id)
+@operation("jobs/{job_id}", TAG, method="DELETE", work=no_work)
+def cancel_job(request: NamedJob, workspace: Workspace) -> JobJson:
+    """Cancel a job. One that is already done or failed is shown one last time, and removed."""
+    job = Job(workspace.storage, workspace.owner, request.job_id)
     outcome = job.outcome()
     if outcome is None:
-        job.finish(replace(job.read_state()[0], status="cancelled"))
-        return show_job(job_id, workspace)
-    if orjson.loads(outcome)["status"] != "cancelled":
+        job.finish(replace(job.read_state().reply, status="cancelled"))
+        return get_job.run(request, workspace)
+    if b'"status":"cancelled"' not in outcome[:200]:
         job.forget()
     return outcome

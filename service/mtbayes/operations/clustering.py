@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from mtbayes.engine.operation import CSV, SVG, operation
 from mtbayes.operations.clustering_methods import METHODS
-from mtbayes.operations.datasets import table_of
-from mtbayes.operations.operation import CSV, SVG, operation
+from mtbayes.operations.rows import table_of
 from mtbayes.operations.unsupervised import TAG, Prepared, in_the_plane, prepare_features
 from mtbayes.schemas.clustering import ClusterReply, ClusterRequest, StructureReply
 from mtbayes.storage.workspace import Workspace

@@ -1,4 +1,4 @@
-"""Storing tables as data sets, and finding the rows that a request names."""
+"""Storing tables as data sets, and showing and deleting them."""
 
 import math
 import time
@@ -6,27 +6,70 @@ import time
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.operations.operation import Lane, lane_for_size, off_the_loop
-from mtbayes.schemas.base import timestamp, to_plain
-from mtbayes.schemas.datasets import ClassCount, DatasetList, DatasetReply, DatasetTask, Page, UploadOptions
-from mtbayes.schemas.rows import Rows
-from mtbayes.schemas.specification import DEFAULT_TASK_NAMES
+from mtbayes.engine.operation import Work, no_work, operation
+from mtbayes.operations.rows import labels_of, tasks_of
+from mtbayes.schemas.base import FileRequest, timestamp, to_plain
+from mtbayes.schemas.datasets import (
+    ClassCount,
+    DatasetList,
+    DatasetReply,
+    DatasetTask,
+    NamedDataset,
+    Page,
+    UploadOptions,
+)
 from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.read import file_format, read_table
-from mtbayes.tables.table import EMPTY, Coded, ReadOptions, Table
+from mtbayes.tables.table import EMPTY, ReadOptions, Table
+
+TAG = "Data sets"
+_OPENING_SECONDS = 0.005
+_SECONDS_PER_BYTE = {"npy": 2e-9, "CSV": 2e-8}  # the other formats can be compressed, and take ten times that
 
 
-def file_lane(data: bytes) -> Lane:
-    """A small compressed file can hold a large table."""
-    return off_the_loop(lane_for_size(len(data))) if file_format(data) in ("CSV", "npy") else Lane.HEAVY
+def reading_work(request: FileRequest, workspace: Workspace) -> Work:
+    return Work(_OPENING_SECONDS + len(request.file) * _SECONDS_PER_BYTE.get(file_format(request.file), 2e-7))
 
 
-def upload_dataset(data: bytes, options: UploadOptions, workspace: Workspace) -> DatasetReply:
-    return store_table(read_table(data, ReadOptions(**options.as_arguments())), workspace)
+@operation("datasets", TAG, work=reading_work)
+def upload_dataset(request: UploadOptions, workspace: Workspace) -> DatasetReply:
+    """Store a file as a data set, and say how it was read."""
+    [reply] = store_tables([read_table(request.file, ReadOptions(**request.as_arguments()))], workspace)
+    return reply
 
 
-def store_table(table: Table, workspace: Workspace) -> DatasetReply:
+@operation("datasets", TAG, method="GET", work=no_work)
+def list_datasets(request: Page, workspace: Workspace) -> DatasetList:
+    """Your data sets, newest first."""
+    descriptions, damaged = workspace.describe_all(DATASETS, request.offset, request.limit)
+    datasets = [DatasetReply(**one) for one in descriptions]
+    return DatasetList(datasets=datasets, damaged=damaged) if damaged else DatasetList(datasets=datasets)
+
+
+@operation("datasets/{dataset_id}", TAG, method="GET", work=no_work)
+def get_dataset(request: NamedDataset, workspace: Workspace) -> DatasetReply:
+    """How a data set was read, and when it expires."""
+    return DatasetReply(**workspace.describe(DATASETS, request.dataset_id))
+
+
+@operation("datasets/{dataset_id}", TAG, method="DELETE", work=no_work)
+def delete_dataset(request: NamedDataset, workspace: Workspace) -> None:
+    """Delete a data set. Models fitted on it stay."""
+    workspace.delete(DATASETS, request.dataset_id)
+
+
+def store_tables(tables: list[Table], workspace: Workspace) -> list[DatasetReply]:
+    """All of them are stored, or none."""
+    replies = [_described(table, workspace.settings.dataset_ttl_seconds) for table in tables]
+    pairs = zip(replies, tables, strict=True)
+    workspace.save_all(
+        DATASETS, {reply.dataset_id: Dataset(to_plain(reply), table) for reply, table in pairs}
+    )
+    return replies
+
+
+def _described(table: Table, ttl_seconds: int) -> DatasetReply:
     tasks, labels = tasks_of(table), labels_of(table)
     n_classes = len(labels.values) if len(labels.values) <= limits.CLASSES else 0
     is_labeled = labels.codes != EMPTY
@@ -41,7 +84,7 @@ def store_table(table: Table, workspace: Workspace) -> DatasetReply:
     n_labeled = np.bincount(tasks.codes[is_labeled], minlength=len(tasks.values))
     per_task = zip(tasks.values, tasks.counts().tolist(), n_labeled.tolist(), counts.tolist(), strict=True)
     empty_categories = sum(int((column.codes == EMPTY).sum()) for column in table.categories.values())
-    reply = DatasetReply(
+    return DatasetReply(
         dataset_id=content_id(table),
         n_rows=len(table),
         n_features=table.features.shape[1] + len(table.categories),
@@ -53,37 +96,5 @@ def store_table(table: Table, workspace: Workspace) -> DatasetReply:
         n_unlabeled=len(table) - int(n_labeled.sum()),
         n_missing=int(np.isnan(table.features).sum()) + empty_categories if table.fill else 0,
         has_ids=table.ids is not None,
-        expires_at=timestamp(math.ceil(time.time()) + workspace.storage.settings.dataset_ttl_seconds),
+        expires_at=timestamp(math.ceil(time.time()) + ttl_seconds),
     )
-    workspace.save(DATASETS, reply.dataset_id, Dataset(to_plain(reply), table))
-    return reply
-
-
-def show_dataset(dataset_id: str, workspace: Workspace) -> DatasetReply:
-    return DatasetReply(**workspace.describe(DATASETS, dataset_id))
-
-
-def list_datasets(page: Page, workspace: Workspace) -> DatasetList:
-    return DatasetList(
-        [DatasetReply(**one) for one in workspace.describe_all(DATASETS, page.offset, page.limit)]
-    )
-
-
-def delete_dataset(dataset_id: str, workspace: Workspace) -> None:
-    workspace.delete(DATASETS, dataset_id)
-
-
-def table_of(rows: Rows, workspace: Workspace) -> Table:
-    """The rows as sent or as stored. Their cells are checked when an `Encoding` is applied."""
-    if rows.features is None:
-        return workspace.load(DATASETS, str(rows.dataset_id)).table
-    categories = {column.name: Coded.of(column.values) for column in rows.categories or ()}
-    return Table(rows.features, rows.columns, categories)
-
-
-def tasks_of(table: Table) -> Coded:
-    return table.tasks or Coded([DEFAULT_TASK_NAMES[0]], np.zeros(len(table), np.int32))
-
-
-def labels_of(table: Table) -> Coded:
-    return table.labels or Coded([], np.full(len(table), EMPTY, np.int32))

@@ -1,12 +1,11 @@
 """Models that every server has, so that the examples in /docs run as shown."""
 
-from functools import cache
 from typing import Any
 
 import orjson
 
+from mtbayes.engine.operation import Operation
 from mtbayes.operations import fitting, reduction
-from mtbayes.operations.operation import Operation
 from mtbayes.schemas.parsing import parse
 from mtbayes.schemas.prediction import EXAMPLE_MODEL_ID
 from mtbayes.schemas.reduction import EXAMPLE_REDUCER_ID
@@ -21,13 +20,20 @@ _MADE_BY: dict[str, Operation[Any, Any]] = {
 }
 
 
+_fitted: dict[str, Model] = {}
+
+
 def load_model(model_id: str, workspace: Workspace) -> Model:
     """One of the owner's models, or an example."""
-    return fit_the_example(model_id) if model_id in _MADE_BY else workspace.load(MODELS, model_id)
+    if model_id not in _MADE_BY:
+        return workspace.load(MODELS, model_id)
+    if model_id not in _fitted:
+        workspace.before_waiting()
+        _fitted[model_id] = _fit_the_example(model_id)
+    return _fitted[model_id]
 
 
-@cache
-def fit_the_example(model_id: str) -> Model:
+def _fit_the_example(model_id: str) -> Model:
     operation = _MADE_BY[model_id]
     body = orjson.dumps(operation.request.model_json_schema()["examples"][0])
     scratch = Workspace(Storage(Settings.model_construct(store_url="memory:///")), DEFAULT_OWNER)

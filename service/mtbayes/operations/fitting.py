@@ -9,8 +9,8 @@ from mtbayes.classify.learning_curve import learning_curve
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.simulation import FitFunction
 from mtbayes.classify.training import UNLABELED
+from mtbayes.engine.operation import operation
 from mtbayes.errors import UnsuitableData, quoted
-from mtbayes.operations.operation import operation
 from mtbayes.operations.saving import save_model
 from mtbayes.operations.training import Training, prepare
 from mtbayes.schemas.base import to_plain

@@ -2,20 +2,29 @@
 
 import inspect
 
+from mtbayes.engine.operation import Work, no_work, operation
 from mtbayes.operations.examples import load_model
 from mtbayes.schemas.datasets import Page
-from mtbayes.schemas.models import ModelList, ModelReply, ModelSummary, NamedArray, WeightsReply
+from mtbayes.schemas.models import ModelList, ModelReply, ModelSummary, NamedArray, NamedModel, WeightsReply
 from mtbayes.storage.archive import arrays_of
 from mtbayes.storage.models import MODELS
 from mtbayes.storage.workspace import Workspace
 
-
-def list_models(page: Page, workspace: Workspace) -> ModelList:
-    return ModelList([ModelSummary(**one) for one in workspace.describe_all(MODELS, page.offset, page.limit)])
+TAG = "Models"
 
 
-def show_model(model_id: str, workspace: Workspace) -> ModelReply:
-    model = load_model(model_id, workspace)
+@operation("models", TAG, method="GET", work=no_work)
+def list_models(request: Page, workspace: Workspace) -> ModelList:
+    """Your models, newest first."""
+    descriptions, damaged = workspace.describe_all(MODELS, request.offset, request.limit)
+    models = [ModelSummary(**one) for one in descriptions]
+    return ModelList(models=models, damaged=damaged) if damaged else ModelList(models=models)
+
+
+@operation("models/{model_id}", TAG, method="GET", work=no_work)
+def get_model(request: NamedModel, workspace: Workspace) -> ModelReply:
+    """What a model takes and gives, and the reply of its fit."""
+    model = load_model(request.model_id, workspace)
     return ModelReply(
         **model.description,
         columns=model.encoding.columns,
@@ -24,8 +33,15 @@ def show_model(model_id: str, workspace: Workspace) -> ModelReply:
     )
 
 
-def export_weights(model_id: str, workspace: Workspace) -> WeightsReply:
-    model = load_model(model_id, workspace)
+def _weights_work(request: NamedModel, workspace: Workspace) -> Work:
+    arrays = arrays_of(load_model(request.model_id, workspace).parameters)
+    return Work(reply_numbers=sum(array.size for array in arrays.values()))
+
+
+@operation("models/{model_id}/weights", TAG, method="GET", work=_weights_work)
+def get_weights(request: NamedModel, workspace: Workspace) -> WeightsReply:
+    """A model's arrays, with the formula that uses them."""
+    model = load_model(request.model_id, workspace)
     return WeightsReply(
         **model.description,
         columns=model.encoding.feature_names,
@@ -38,5 +54,7 @@ def export_weights(model_id: str, workspace: Workspace) -> WeightsReply:
     )
 
 
-def delete_model(model_id: str, workspace: Workspace) -> None:
-    workspace.delete(MODELS, model_id)
+@operation("models/{model_id}", TAG, method="DELETE", work=no_work)
+def delete_model(request: NamedModel, workspace: Workspace) -> None:
+    """Delete a model."""
+    workspace.delete(MODELS, request.model_id)

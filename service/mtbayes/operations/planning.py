@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from mtbayes.classify.learning_curve import LearningCurve, errors_at, labels_needed
+from mtbayes.engine.operation import Work, operation
 from mtbayes.errors import InvalidInput
 from mtbayes.operations.examples import load_model
-from mtbayes.operations.operation import Lane, operation
 from mtbayes.operations.risk import TAG
 from mtbayes.schemas.planning import (
     Costs,
@@ -25,18 +25,14 @@ from mtbayes.storage.workspace import Workspace
 from mtbayes.theory import planning
 from mtbayes.theory.planning import ACTIONS, Action
 
-_LIGHT_TASKS = 10
+
+def _plan_work(request: PlanRequest, workspace: Workspace) -> Work:
+    """With a specification, it searches for a root for each action on each task."""
+    n_tasks = len(request.specification.tasks) if request.specification else 0
+    return Work(0.005 + 5e-6 * n_tasks**3)
 
 
-def _lane(request: PlanRequest, workspace: Workspace) -> Lane:
-    return (
-        Lane.HEAVY
-        if request.specification and len(request.specification.tasks) > _LIGHT_TASKS
-        else Lane.LIGHT
-    )
-
-
-@operation("plan", TAG, lane=_lane)
+@operation("plan", TAG, work=_plan_work)
 def plan(request: PlanRequest, workspace: Workspace) -> PlanReply:
     """The least amount of each action, on each task, that brings one task's error down to a target.
 
@@ -51,7 +47,7 @@ def plan(request: PlanRequest, workspace: Workspace) -> PlanReply:
     return reply
 
 
-@operation("learning-curve", TAG, lane=lambda request, workspace: Lane.LIGHT)
+@operation("learning-curve", TAG, work=lambda request, workspace: Work(0.002))
 def learning_curve(request: LearningCurveRequest, workspace: Workspace) -> LearningCurveReply:
     """The error to expect on a fitted task with other numbers of labels.
 

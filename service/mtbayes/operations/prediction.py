@@ -1,6 +1,6 @@
 """Applying a model to rows, and scoring it on labelled ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +10,14 @@ from mtbayes import limits
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify import evaluation
 from mtbayes.classify.training import UNLABELED
+from mtbayes.engine.operation import CSV, Work, operation
 from mtbayes.errors import InvalidInput
-from mtbayes.operations.datasets import labels_of, table_of
+from mtbayes.operations.datasets import reading_work
 from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
-from mtbayes.operations.operation import CSV, Lane, operation
+from mtbayes.operations.rows import labels_of, shape_of, table_of
 from mtbayes.operations.training import class_indexes
-from mtbayes.schemas.base import to_json
+from mtbayes.schemas.models import NamedModel
 from mtbayes.schemas.prediction import (
     EvaluateReply,
     EvaluateRequest,
@@ -27,17 +28,16 @@ from mtbayes.schemas.prediction import (
     TaskEvaluation,
 )
 from mtbayes.schemas.specification import DEFAULT_TASK_NAMES, task_index
-from mtbayes.storage.datasets import DATASETS
-from mtbayes.storage.models import MODELS, Model
+from mtbayes.storage.models import Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.read import read_table
 from mtbayes.tables.table import EMPTY, Coded, Label, ReadOptions, Table
 from mtbayes.tables.writing import write_csv
 
-_INLINE_PRODUCTS, _LIGHT_PRODUCTS = 200_000, 20_000_000
+_SECONDS_PER_ROW, _SECONDS_PER_CELL, _SECONDS_PER_PRODUCT = 5e-7, 4e-9, 3e-10
 
 
-def predictions_as_csv(reply: PredictReply) -> bytes:
+def _as_csv(request: Any, reply: PredictReply, workspace: Workspace) -> bytes:
     origin: dict[str, Any] = (
         {"row": reply.rows, "task": reply.tasks} if isinstance(reply, InferredLabels) else {}
     )
@@ -47,33 +47,47 @@ def predictions_as_csv(reply: PredictReply) -> bytes:
     return write_csv({"id": reply.ids, **origin, "label": reply.labels, **probabilities})
 
 
-def writer_for(media_type: str) -> Callable[[PredictReply], bytes]:
-    return predictions_as_csv if media_type == CSV else to_json
+def _work_on(model: Model, n_rows: int, n_columns: int) -> Work:
+    """That of giving so many rows their probabilities."""
+    width, n_classes = model.encoding.n_features, len(model.classes)
+    per_row = (
+        _SECONDS_PER_ROW + (n_columns + width) * _SECONDS_PER_CELL + width * n_classes * _SECONDS_PER_PRODUCT
+    )
+    return Work(n_rows * per_row, reply_numbers=n_rows * (n_classes + 2))
 
 
-def _lane(request: PredictRequest, workspace: Workspace) -> Lane:
-    dataset = request.dataset_id and workspace.at_hand(DATASETS, request.dataset_id)
-    rows = dataset.table.features if dataset else request.features
-    if rows is None:
-        return Lane.HEAVY
-    model = workspace.at_hand(MODELS, request.model_id)
-    products = len(rows) * model.encoding.n_features * len(model.classes) if model else rows.size
-    if products > _LIGHT_PRODUCTS:
-        return Lane.HEAVY
-    return Lane.INLINE if model and products <= _INLINE_PRODUCTS and len(rows) < 500 else Lane.LIGHT
+def _predict_work(request: PredictRequest, workspace: Workspace) -> Work:
+    model, (n_rows, n_columns) = _classifier(request.model_id, workspace), shape_of(request, workspace)
+    limits.check_reply(n_rows, len(model.classes))
+    return _work_on(model, n_rows, n_columns)
+
+
+def _evaluate_work(request: EvaluateRequest, workspace: Workspace) -> Work:
+    """Ranking the rows for each class costs about as much as writing their probabilities would."""
+    model = _classifier(request.model_id, workspace)
+    work = _work_on(model, *shape_of(request, workspace))
+    return replace(work, seconds=work.seconds + 1e-4 * len(model.classes) * len(model.tasks))
+
+
+def _file_work(request: PredictFileOptions, workspace: Workspace) -> Work:
+    """The rows are not counted yet, so a cell is taken to be four bytes."""
+    model = _classifier(request.model_id, workspace)
+    n_columns = model.encoding.n_numeric + len(model.encoding.levels)
+    work = _work_on(model, len(request.file) // (4 * n_columns), n_columns)
+    return replace(work, seconds=work.seconds + reading_work(request, workspace).seconds)
 
 
 # Not cached: hashing the rows would cost as much as the prediction.
-@operation(
-    "predict", TAG, lane=_lane, formats={CSV: lambda _, reply, __: predictions_as_csv(reply)}, cached=False
-)
+@operation("predict", TAG, work=_predict_work, formats={CSV: _as_csv}, cached=False)
 def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
     """The label of each row, with the probability of each class."""
     model, table = _classifier(request.model_id, workspace), table_of(request, workspace)
     return _predict(model, table, _tasks_of_rows(model, table, request.task, request.row_tasks))
 
 
-def predict_file(data: bytes, options: PredictFileOptions, workspace: Workspace) -> PredictReply:
+@operation("predict/file", TAG, work=_file_work, formats={CSV: _as_csv})
+def predict_file(options: PredictFileOptions, workspace: Workspace) -> PredictReply:
+    """Predict the rows of a file. Columns that the model does not use are passed over."""
     model = _classifier(options.model_id, workspace)
     encoding = model.encoding
     asked = {
@@ -89,11 +103,11 @@ def predict_file(data: bytes, options: PredictFileOptions, workspace: Workspace)
         unused = read_options.task or "task"
         if unused not in (*(encoding.columns or ()), *encoding.levels):
             read_options = replace(read_options, task=None, ignore=[*read_options.ignore, unused])
-    table = read_table(data, read_options)
+    table = read_table(options.file, read_options)
     return _predict(model, table, _tasks_of_rows(model, table, options.task, None))
 
 
-@operation("evaluate", TAG, lane=_lane)
+@operation("evaluate", TAG, work=_evaluate_work)
 def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
     """Score a model on labelled rows, task by task."""
     model, table = _classifier(request.model_id, workspace), table_of(request, workspace)
@@ -112,8 +126,15 @@ def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
     return EvaluateReply(model.classes, reports)
 
 
-def inferred_labels(model_id: str, workspace: Workspace) -> InferredLabels:
-    model = _classifier(model_id, workspace)
+def _labels_work(request: NamedModel, workspace: Workspace) -> Work:
+    model = _classifier(request.model_id, workspace)
+    return Work(reply_numbers=len(model.arrays.get("unlabeled_rows", ())) * (len(model.classes) + 8))
+
+
+@operation("models/{model_id}/labels", "Models", method="GET", work=_labels_work, formats={CSV: _as_csv})
+def get_inferred_labels(request: NamedModel, workspace: Workspace) -> InferredLabels:
+    """The labels that a semi-supervised fit inferred for its unlabelled rows."""
+    model = _classifier(request.model_id, workspace)
     none = np.empty(0, int)
     probabilities = model.arrays.get("unlabeled_probabilities", np.empty((0, len(model.classes))))
     return InferredLabels(
@@ -150,6 +171,7 @@ def _tasks_of_rows(model: Model, table: Table, task: str | None, row_tasks: list
 
 
 def _predict(model: Model, table: Table, tasks: int | Ints) -> PredictReply:
+    limits.check_reply(len(table), len(model.classes))
     probabilities = _probabilities(model, table, tasks)
     ids = table.ids.cells() if table.ids else None
     return PredictReply(_likeliest(probabilities, model.classes), model.classes, probabilities, ids)

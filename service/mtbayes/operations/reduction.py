@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from mtbayes.arrays import Floats
-from mtbayes.operations.datasets import table_of
-from mtbayes.operations.operation import CSV, SVG, operation
+from mtbayes.engine.operation import CSV, SVG, operation
+from mtbayes.operations.rows import table_of
 from mtbayes.operations.unsupervised import TAG, in_the_plane, prepare_features
 from mtbayes.schemas import reduction as schemas
 from mtbayes.schemas.reduction import ReduceReply, ReduceRequest
@@ -34,7 +34,7 @@ def code_names(n_components: int) -> list[str]:
 
 def rows_as_csv(rows: Floats, names: list[str] | None, ids: RowIds) -> bytes:
     names = names or [f"column_{index}" for index in range(rows.shape[1])]
-    return write_csv({"id": ids, **dict(zip(names, rows.T, strict=True))})
+    return write_csv([("id", ids), *zip(names, rows.T, strict=True)])
 
 
 def rows_as_svg(rows: Floats, names: list[str] | None, title: str, source: Table) -> bytes:

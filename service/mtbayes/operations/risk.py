@@ -4,28 +4,29 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mtbayes import limits
+from mtbayes.engine.operation import Work, operation
 from mtbayes.errors import TooLarge
-from mtbayes.operations.operation import Lane, operation
 from mtbayes.schemas.risk import BatchReply, BatchRequest, RiskReply, TaskRisk
 from mtbayes.schemas.specification import Specification, to_problem
 from mtbayes.storage.workspace import Workspace
 from mtbayes.theory import risk as theory
 
 TAG = "Theory"
-_INLINE_TASKS = 8
-_LIGHT_ENTRIES = 50_000
+_SECONDS_PER_SPECIFICATION, _SECONDS_PER_ENTRY = 2e-5, 5e-6  # of a correlation matrix
 
 
 def _matrix_entries(specifications: Sequence[Specification]) -> int:
     return sum(len(specification.tasks) ** 2 for specification in specifications)
 
 
-def specification_lane(specification: Specification, workspace: Workspace) -> Lane:
-    return Lane.INLINE if len(specification.tasks) <= _INLINE_TASKS else Lane.LIGHT
+def specification_work(specification: Specification, workspace: Workspace) -> Work:
+    return Work(len(specification.tasks) ** 2 * _SECONDS_PER_ENTRY)
 
 
-def _batch_lane(request: BatchRequest, workspace: Workspace) -> Lane:
-    return Lane.LIGHT if _matrix_entries(request.specifications) <= _LIGHT_ENTRIES else Lane.HEAVY
+def _batch_work(request: BatchRequest, workspace: Workspace) -> Work:
+    """Each number of tasks is a call of the solver, so even a small batch is not for the event loop."""
+    count, entries = len(request.specifications), _matrix_entries(request.specifications)
+    return Work(0.002 + count * _SECONDS_PER_SPECIFICATION + entries * _SECONDS_PER_ENTRY)
 
 
 def _risks(specifications: Sequence[Specification], path: str = "") -> list[RiskReply]:
@@ -45,7 +46,7 @@ def _risks(specifications: Sequence[Specification], path: str = "") -> list[Risk
     return [replies[position] for position in range(len(specifications))]
 
 
-@operation("bayes-risk", TAG, lane=specification_lane, run_many=_risks)
+@operation("bayes-risk", TAG, work=specification_work, run_many=_risks)
 def bayes_risk(request: Specification, workspace: Workspace) -> RiskReply:
     """The lowest error that any method can reach on each task.
 
@@ -54,7 +55,7 @@ def bayes_risk(request: Specification, workspace: Workspace) -> RiskReply:
     return _risks([request])[0]
 
 
-@operation("bayes-risk/batch", TAG, lane=_batch_lane)
+@operation("bayes-risk/batch", TAG, work=_batch_work)
 def bayes_risk_batch(request: BatchRequest, workspace: Workspace) -> BatchReply:
     """The Bayes risk of many specifications at once."""
     if _matrix_entries(request.specifications) > limits.BATCH_MATRIX_ENTRIES:

@@ -9,10 +9,10 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.classify import simulation
 from mtbayes.classify.sampling import draw_sample
 from mtbayes.classify.training import TrainingSet
+from mtbayes.engine.operation import operation
 from mtbayes.errors import InvalidInput, TooLarge
-from mtbayes.operations.datasets import store_table
+from mtbayes.operations.datasets import store_tables
 from mtbayes.operations.fitting import METHODS
-from mtbayes.operations.operation import operation
 from mtbayes.schemas.datasets import SampleReply, SampleRequest
 from mtbayes.schemas.simulation import SimulatedTask, SimulateReply, SimulateRequest
 from mtbayes.schemas.specification import Specification
@@ -37,7 +37,7 @@ def sample(request: SampleRequest, workspace: Workspace) -> SampleReply:
     (design, projected), names = _design(request.specification), request.specification.names
     limits.check_shape(request.test_rows * len(names), design.dimension, "test_rows: the test set")
     drawn = draw_sample(**vars(design), n_test=request.test_rows, seed=request.seed)
-    training, test = (store_table(_table(rows, names), workspace) for rows in (drawn.training, drawn.test))
+    training, test = store_tables([_table(rows, names) for rows in (drawn.training, drawn.test)], workspace)
     return SampleReply(training.dataset_id, test.dataset_id, training, test, projected)
 
 

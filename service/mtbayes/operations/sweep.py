@@ -3,9 +3,9 @@
 import numpy as np
 
 from mtbayes import limits
+from mtbayes.engine.operation import CSV, SVG, Work, operation
 from mtbayes.errors import TooLarge
-from mtbayes.operations.operation import CSV, SVG, Lane, operation
-from mtbayes.operations.risk import TAG, specification_lane
+from mtbayes.operations.risk import TAG, specification_work
 from mtbayes.schemas.specification import Specification, task_index
 from mtbayes.schemas.sweep import (
     GroupThreshold,
@@ -21,18 +21,25 @@ from mtbayes.theory import threshold
 from mtbayes.theory.overlaps import solve_overlaps
 from mtbayes.theory.sweep import COUNTS, Axis, sweep_eigenvalue, sweep_risk
 
-_LIGHT_WORK = 20_000
-_BOUNDARY_STEPS = 200  # finer than the eye on a map
+_SECONDS_PER_ENTRY = 3e-7  # of a cell's correlation matrix
+# The phase boundary has a grid of its own. It is finer than the eye for a few tasks, and coarser for many,
+# whose maps are smaller and whose eigenvalues cost more.
+_BOUNDARY_STEPS, _BOUNDARY_ENTRIES = (24, 160), 250_000
 
 
-def _work(request: SweepRequest) -> int:
-    return request.n_cells * len(request.specification.tasks) ** 3
+def _boundary_steps(request: SweepRequest) -> int:
+    return int(np.clip(_BOUNDARY_ENTRIES**0.5 / len(request.specification.tasks), *_BOUNDARY_STEPS))
+
+
+def _work(request: SweepRequest, workspace: Workspace) -> Work:
+    n_tasks, n_reported = len(request.specification.tasks), len(request.tasks or ())
+    return Work(0.002 + request.n_cells * n_tasks**2 * _SECONDS_PER_ENTRY, request.n_cells * n_reported)
 
 
 def _as_csv(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> bytes:
     grids = np.meshgrid(*(axis.values for axis in reply.axes), indexing="ij")
-    axes = {axis.title: grid.ravel() for axis, grid in zip(reply.axes, grids, strict=True)}
-    return write_csv(axes | {f"risk_{task.name}": task.risk for task in reply.tasks})
+    axes = [(axis.title, grid.ravel()) for axis, grid in zip(reply.axes, grids, strict=True)]
+    return write_csv([*axes, *((f"risk_{task.name}", task.risk) for task in reply.tasks)])
 
 
 def _as_svg(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> bytes:
@@ -46,25 +53,23 @@ def _as_svg(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> b
     risks = {task.name: task.risk for task in reply.tasks}
     if len(scales) == 1:
         return pictures.curves(scales[0], risks)
-    fine = _swept_axes(request, _BOUNDARY_STEPS)
+    fine = _swept_axes(request, _boundary_steps(request))
     eigenvalues = sweep_eigenvalue(request.specification.to_problem()[0], _core_axes(request, fine))
     boundary = pictures.Boundary(fine[0].values, fine[1].values, eigenvalues[_reported(request)])
     return pictures.maps(scales[0], scales[1], risks, boundary)
 
 
-@operation(
-    "sweep",
-    TAG,
-    lane=lambda request, _: Lane.LIGHT if _work(request) <= _LIGHT_WORK else Lane.HEAVY,
-    formats={CSV: _as_csv, SVG: _as_svg},
-)
+@operation("sweep", TAG, work=_work, formats={CSV: _as_csv, SVG: _as_svg})
 def sweep(request: SweepRequest, workspace: Workspace) -> SweepReply:
     """The Bayes risk over one or two parameters.
 
     By `Accept`: JSON, CSV, or an SVG of curves, or of maps with the phase boundary.
     """
     names = request.specification.names
-    if request.n_cells * len(names) > limits.SWEEP_RISKS or _work(request) > limits.SWEEP_WORK:
+    if (
+        request.n_cells * len(names) > limits.SWEEP_RISKS
+        or request.n_cells * len(names) ** 3 > limits.SWEEP_WORK
+    ):
         most = min(limits.SWEEP_RISKS // len(names), limits.SWEEP_WORK // len(names) ** 3)
         raise TooLarge(f"axes: {request.n_cells:,} cells; with this many tasks the limit is {most:,}.")
     axes, reported = _swept_axes(request), _reported(request)
@@ -107,7 +112,7 @@ def _core_axes(request: SweepRequest, axes: list[SweptAxis]) -> list[Axis]:
     ]
 
 
-@operation("phase-threshold", TAG, lane=specification_lane)
+@operation("phase-threshold", TAG, work=specification_work)
 def phase_threshold(request: Specification, workspace: Workspace) -> ThresholdReply:
     """How much more signal, or how many more rows, each group of tasks needs to be learnt with no label."""
     problem, projected = request.to_problem(path="")

@@ -8,14 +8,14 @@ from mtbayes import limits
 from mtbayes.arrays import Ints
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.errors import InvalidInput, TooLarge, UnsuitableData, quoted
-from mtbayes.operations.datasets import labels_of, tasks_of
+from mtbayes.operations.rows import labels_of, table_to_fit, tasks_of
 from mtbayes.schemas.fitting import FitRequest
 from mtbayes.schemas.specification import correlation_matrices
-from mtbayes.storage.datasets import DATASETS
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.labels import like_no_label, without
 from mtbayes.tables.table import Coded, Label, Table, spelling
+from mtbayes.tables.values import checked_tasks
 
 _NAMELESS_CLASSES: list[Label] = [0, 1]
 
@@ -32,7 +32,7 @@ class Training:
 
 
 def prepare(request: FitRequest, workspace: Workspace) -> Training:
-    table = _sent_table(request) if request.dataset_id is None else _stored_table(request, workspace)
+    table = _with_tasks_and_labels(table_to_fit(request, workspace), request)
     tasks = tasks_of(table)
     n_tasks = len(tasks.values)
     classes, labels = _classes(labels_of(table), request)
@@ -55,26 +55,28 @@ def prepare(request: FitRequest, workspace: Workspace) -> Training:
     )
 
 
-def _sent_table(request: FitRequest) -> Table:
-    tasks = request.tasks or []
-    blocks = [task.features for task in tasks if task.features is not None]
-    counts = [len(block) for block in blocks]
-    limits.check_shape(sum(counts), blocks[0].shape[1], "tasks: the table")
-    labels = [label for task, n in zip(tasks, counts, strict=True) for label in task.labels or [None] * n]
-    if len(set(map(type, labels)) - {type(None)}) > 1:
+def _with_tasks_and_labels(table: Table, request: FitRequest) -> Table:
+    if request.dataset_id is not None:
+        return _in_the_order_of_tasks(table, request)
+    if request.features is not None:
+        tasks = request.row_tasks and checked_tasks(Coded.of(request.row_tasks), "row_tasks[{}]".format)
+        labels = request.labels and Coded.of(request.labels)
+        return _in_the_order_of_tasks(replace(table, tasks=tasks or None, labels=labels or None), request)
+    sent = [(task, len(task.features)) for task in request.tasks or () if task.features is not None]
+    cells = [label for task, n_rows in sent for label in task.labels or [None] * n_rows]
+    if len(set(map(type, cells)) - {type(None)}) > 1:
         raise InvalidInput("tasks: the labels must be of one type in every task: text, integers or booleans.")
-    names = Coded([str(task.name) for task in tasks], np.repeat(np.arange(len(tasks)), counts))
-    return Table(np.concatenate(blocks), request.columns, labels=Coded.of(labels), tasks=names)
+    codes = np.repeat(np.arange(len(sent)), [n_rows for _, n_rows in sent])
+    return replace(table, labels=Coded.of(cells), tasks=Coded([str(task.name) for task, _ in sent], codes))
 
 
-def _stored_table(request: FitRequest, workspace: Workspace) -> Table:
-    table = workspace.load(DATASETS, str(request.dataset_id)).table
+def _in_the_order_of_tasks(table: Table, request: FitRequest) -> Table:
     if request.tasks is None:
         return table
     stored = tasks_of(table)
     names: list[Label] = [str(task.name) for task in request.tasks]
     if set(names) != set(stored.values):
-        raise InvalidInput(f"tasks: beside dataset_id, name each of its tasks: {quoted(*stored.values)}.")
+        raise InvalidInput(f"tasks: name each of the rows' tasks: {quoted(*stored.values)}.")
     return replace(table, tasks=Coded(names, np.array([names.index(n) for n in stored.values])[stored.codes]))
 
 

@@ -4,29 +4,29 @@ import numpy as np
 
 from mtbayes import limits
 from mtbayes.arrays import Floats
+from mtbayes.engine.operation import CSV, SVG, Work, operation
 from mtbayes.errors import InvalidInput, UnsuitableData
-from mtbayes.operations.datasets import table_of
 from mtbayes.operations.examples import load_model
-from mtbayes.operations.operation import CSV, SVG, Lane, operation
 from mtbayes.operations.reduction import code_names, rows_as_csv, rows_as_svg
+from mtbayes.operations.rows import shape_of, table_of
 from mtbayes.operations.unsupervised import TAG
 from mtbayes.schemas.reduction import TransformReply, TransformRequest
-from mtbayes.storage.models import MODELS
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.table import Table
 from mtbayes.unsupervised.reduction import Reducer
 from mtbayes.unsupervised.scaling import require_moderate
 
-_LIGHT_PRODUCTS = 200_000  # sparse and non-negative codes take a few hundred passes over these
+_LEAST_SECONDS, _SECONDS_PER_PRODUCT = 0.002, 2e-7  # sparse and non-negative codes take hundreds of passes
 
 
-def _lane(request: TransformRequest, workspace: Workspace) -> Lane:
-    model = workspace.at_hand(MODELS, request.model_id)
-    if request.features is None or model is None or not isinstance(model.parameters, Reducer):
-        return Lane.HEAVY
-    products = len(request.features) * model.encoding.n_features * model.parameters.n_components
-    return Lane.LIGHT if products <= _LIGHT_PRODUCTS else Lane.HEAVY
+def _work(request: TransformRequest, workspace: Workspace) -> Work:
+    model, (n_rows, _) = load_model(request.model_id, workspace), shape_of(request, workspace)
+    if not isinstance(model.parameters, Reducer):
+        return Work(_LEAST_SECONDS)
+    width, n_codes = model.encoding.n_features, model.parameters.n_components
+    written = width if request.inverse or request.denoise or request.complete else n_codes
+    return Work(_LEAST_SECONDS + n_rows * width * n_codes * _SECONDS_PER_PRODUCT, n_rows * written)
 
 
 def _as_csv(request: TransformRequest, reply: TransformReply, workspace: Workspace) -> bytes:
@@ -37,7 +37,7 @@ def _as_svg(request: TransformRequest, reply: TransformReply, workspace: Workspa
     return rows_as_svg(reply.features, reply.columns, "transformed rows", table_of(request, workspace))
 
 
-@operation("transform", TAG, lane=_lane, formats={CSV: _as_csv, SVG: _as_svg})
+@operation("transform", TAG, work=_work, formats={CSV: _as_csv, SVG: _as_svg})
 def transform(request: TransformRequest, workspace: Workspace) -> TransformReply:
     """Apply a model saved by /reduce: rows to codes, codes to rows, or there and back."""
     model, table = load_model(request.model_id, workspace), table_of(request, workspace)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mtbayes.arrays import Floats
-from mtbayes.operations.datasets import table_of
+from mtbayes.operations.rows import table_to_fit
 from mtbayes.operations.saving import save_model
 from mtbayes.schemas.unsupervised import DominantColumn, UnsupervisedRequest
 from mtbayes.storage.workspace import Workspace
@@ -70,7 +70,7 @@ def in_the_plane(rows: Floats, names: list[str] | None) -> tuple[Floats, list[st
 
 
 def prepare_features(request: UnsupervisedRequest, workspace: Workspace, *, centre: bool = True) -> Prepared:
-    table = table_of(request, workspace)
+    table = table_to_fit(request, workspace)
     encoding = Encoding.learn(table)
     features = encoding.apply(table)
     scaling = fit_scaling(features, standard=request.scale == "standard", centre=centre)

@@ -15,8 +15,10 @@ from pydantic import (
     ConfigDict,
     Field,
     GetPydanticSchema,
+    SkipValidation,
     WithJsonSchema,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 import mtbayes
 from mtbayes import limits
@@ -41,6 +43,24 @@ class Request(BaseModel):
         """The same for requests that mean the same: the cache key, and the id of a model fitted from it."""
         normalised = self.__pydantic_serializer__.to_json(self, exclude_none=True)
         return blake3(type(self).__name__.encode() + normalised, key=_version_of_the_methods()).hexdigest(16)
+
+
+class Query(Request):
+    """A request with no body. Its fields are in the query, as text."""
+
+    model_config = ConfigDict(strict=False)
+
+
+class NoQuery(Query):
+    """A request that has no fields but those in its path."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class FileRequest(Query):
+    """A request whose body is a file."""
+
+    file: Annotated[SkipJsonSchema[SkipValidation[bytes]], Field(exclude=True, repr=False)] = b""
 
 
 class Reply:
@@ -91,6 +111,8 @@ def _not_blank(name: str) -> str:
 Whole = BeforeValidator(whole)
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="Equal seeds give equal replies."), Whole]
 Name = Annotated[str, Field(min_length=1, max_length=limits.TEXT_LENGTH), AfterValidator(_not_blank)]
+# A field named in the route's path, as in `models/{model_id}`. Give it the default "".
+InPath = SkipJsonSchema[str]
 Id = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
 
 Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]

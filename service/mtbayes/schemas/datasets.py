@@ -1,18 +1,30 @@
 """/datasets and /sample."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, with_config
+from typing_extensions import TypedDict
 
 from mtbayes import limits
-from mtbayes.schemas.base import Reply, Request, Seed, Timestamp, Whole, examples
+from mtbayes.schemas.base import (
+    FileRequest,
+    InPath,
+    NoQuery,
+    Query,
+    Reply,
+    Request,
+    Seed,
+    Timestamp,
+    Whole,
+    examples,
+)
 from mtbayes.schemas.specification import EXAMPLE, Projected, Specification
 from mtbayes.tables.table import Label
 
 
-class Query(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, protected_namespaces=())
+class NamedDataset(NoQuery):
+    dataset_id: InPath = ""
 
 
 class Page(Query):
@@ -20,14 +32,14 @@ class Page(Query):
     limit: Annotated[int, Field(ge=1, le=10_000)] = 1000
 
 
-class FileOptions(Query):
+class FileOptions(FileRequest):
     """How to read a file, where it does not say so itself."""
 
     label: str | None = None
     """The column of labels; `label` by default."""
     id: str | None = None
     """The column of row ids; `id` by default. It is never a feature."""
-    ignore: list[str] = []
+    ignore: list[str] = Field(default=[])
     """Columns to leave out, separated by commas."""
     header: bool | None = None
     """Whether the first row names the columns. Needed only when the names are numbers."""
@@ -47,7 +59,7 @@ class UploadOptions(FileOptions):
     """A label that means "no label", beside an empty cell."""
     missing: Literal["refuse", "fill"] = "refuse"
     """With `fill`, a model fitted on these rows puts its training median in each missing cell."""
-    categorical: list[str] = []
+    categorical: list[str] = Field(default=[])
     """Columns to encode as categories, separated by commas."""
     keep_case: bool = False
     """Keep apart labels, tasks or categories that differ only in letter case. By default they are refused."""
@@ -88,9 +100,11 @@ class DatasetReply(Reply):
     """Uploading the same content again puts this off."""
 
 
-@dataclass
-class DatasetList(Reply):
+@with_config(Reply.__pydantic_config__)
+class DatasetList(TypedDict):
     datasets: list[DatasetReply]
+    damaged: NotRequired[list[str]]
+    """The ids of those that do not open, if any. Upload them again, or delete them."""
 
 
 class SampleRequest(Request):

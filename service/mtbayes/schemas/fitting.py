@@ -1,14 +1,14 @@
 """/fit-supervised and /fit-semi-supervised."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mtbayes import limits
-from mtbayes.schemas.base import FloatMatrix, Id, Reply, Seed, examples
-from mtbayes.schemas.matrix import Matrix
-from mtbayes.schemas.rows import Classes, Columns, Labels, LabelValue
+from mtbayes.schemas.base import FloatMatrix, Reply, Seed, examples
+from mtbayes.schemas.rows import Cells, Classes, Labels, LabelValue, Rows, RowTasks
 from mtbayes.schemas.specification import Correlated, NamedTask, Projected, Sigma, Specification, name_tasks
 from mtbayes.tables.table import Label
 
@@ -31,9 +31,7 @@ _OLD = {
 _NEW = {"name": "new", "features": [[2.1, 1.3], [1.7, 0.9], [0.3, -0.7], [-0.1, -1.1]]}
 
 
-class TaskRows(NamedTask):
-    features: Matrix | None = None
-    """A row per sample. Left out beside `dataset_id`."""
+class TaskRows(Cells, NamedTask):
     labels: Labels | None = None
     """One per row: text, integers or booleans. Null, or the whole list left out, means no label."""
     sigma: Sigma | None = None
@@ -41,23 +39,21 @@ class TaskRows(NamedTask):
 
     @model_validator(mode="after")
     def _label_per_row(self) -> Self:
-        if self.features is not None and self.labels is not None and len(self.labels) != len(self.features):
-            raise ValueError(
-                f"labels has {len(self.labels)} values for {len(self.features)} rows of features"
-            )
+        self.check_length(self.labels, "labels")
         return self
 
 
-class FitRequest(Correlated):
+class FitRequest(Correlated, Rows):
     model_config = examples({"tasks": [_OLD, _NEW | {"labels": ["yes", "yes", "no", "no"]}]})
 
-    dataset_id: Id | None = None
+    labels: Labels | None = None
+    """With `features`, one per row: text, integers or booleans. Null means no label."""
+    row_tasks: RowTasks | None = None
+    """With `features`, the task of each row. By default there is one task."""
     tasks: Annotated[list[TaskRows], Field(min_length=1, max_length=limits.TASKS, fail_fast=True)] | None = (
         None
     )
-    """The rows of each task. Beside `dataset_id`: every task's `name`, to give their order or `sigma`."""
-    columns: Columns | None = None
-    """The names of the columns of `features`."""
+    """Each with its rows. Beside `features` or `dataset_id`: every task's `name`, for an order or `sigma`."""
     classes: Classes | None = None
     """All the classes. Needed when one looks like "no label", such as -1 or NA."""
     unlabeled: LabelValue | None = None
@@ -66,14 +62,22 @@ class FitRequest(Correlated):
     """`adaptive` by default, or `paper` when a `sigma` is given."""
     seed: Seed = 0
 
+    @property
+    def blocks(self) -> Sequence[Cells]:
+        return [block for block in (self, *(self.tasks or ())) if block.features is not None]
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         tasks = self.tasks or []
         name_tasks(tasks)
-        if self.dataset_id is None:
+        for field in ("labels", "row_tasks"):
+            if self.features is None and getattr(self, field) is not None:
+                raise ValueError(f"{field}: it goes with features, beside it")
+            self.check_length(getattr(self, field), field)
+        if self.dataset_id is None and self.features is None:
             self._check_rows(tasks)
-        elif self.columns is not None or any(t.features is not None or t.labels is not None for t in tasks):
-            raise ValueError("give dataset_id, or tasks with features, labels and columns, not both")
+        elif any(task.features is not None or task.labels is not None for task in tasks):
+            raise ValueError("give the rows as dataset_id, as features or in tasks, not in two of them")
         has_sigma = any(task.sigma is not None for task in tasks)
         if has_sigma and self.method == "adaptive":
             raise ValueError("method: adaptive estimates the noise itself. Leave out sigma, or use paper")
@@ -81,8 +85,6 @@ class FitRequest(Correlated):
         return self
 
     def _check_rows(self, tasks: list[TaskRows]) -> None:
-        if not tasks:
-            raise ValueError("give dataset_id, or tasks with features and labels")
         width = None if self.columns is None else len(self.columns)
         for position, task in enumerate(tasks):
             if task.features is None:
@@ -93,6 +95,11 @@ class FitRequest(Correlated):
                 raise ValueError(
                     f"tasks[{position}].features: {task.features.shape[1]} columns where {source} has {width}"
                 )
+            if (
+                len({frozenset(column.name for column in one.categories or ()) for one in (tasks[0], task)})
+                > 1
+            ):
+                raise ValueError(f"tasks[{position}].categories: every task needs the same columns")
 
 
 class SemiSupervisedRequest(FitRequest):

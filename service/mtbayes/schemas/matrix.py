@@ -1,11 +1,12 @@
 """Large JSON matrices, read straight into NumPy.
 
-Pydantic would build a Python float for every cell, at several times the time and memory, and hold the GIL
-throughout. So each matrix is lifted out of the body and parsed in blocks by simdjson; Pydantic validates the
-rest, and its `Matrix` fields pick up the arrays.
+Pydantic would build a Python float for every cell, and simdjson a tape of the whole body, at several times
+the memory (docs/architecture.md). So each matrix is lifted out of the body and parsed in blocks by simdjson;
+Pydantic validates the rest, and its `Matrix` fields pick up the arrays.
 """
 
 import re
+import secrets
 import threading
 from typing import Annotated, Any
 
@@ -25,7 +26,6 @@ from pydantic import (
 from mtbayes import limits
 from mtbayes.arrays import Floats
 from mtbayes.errors import InvalidInput, TooLarge
-from mtbayes.tables.values import checked_numbers, first_cell
 
 # Inside a JSON string the quotes would be escaped, so this matches only keys.
 _MATRIX_START = re.compile(rb'"features"\s*:\s*(\[)\s*(?=\[)')
@@ -39,7 +39,9 @@ _ROWS: TypeAdapter[list[list[float | None]]] = TypeAdapter(
     Annotated[list[Annotated[list[_Cell], Field(fail_fast=True)]], Field(fail_fast=True)]
 )
 
-Lifted = list[Floats | InvalidInput]
+# By the text that stands in their place in the body, which no caller can guess.
+Lifted = dict[str, Floats | InvalidInput]
+_SECRET = secrets.token_hex(16)
 
 
 class _PerThread(threading.local):
@@ -53,18 +55,19 @@ _local = _PerThread()
 def lift_matrices(body: bytes) -> tuple[bytes, Lifted]:
     """The body with a reference in place of each matrix, and the arrays or what is wrong with them."""
     pieces: list[bytes] = []
-    lifted: Lifted = []
+    lifted: Lifted = {}
     position = 0
     while len(lifted) <= limits.TASKS and (match := _MATRIX_START.search(body, position)):
         end = _find_end(body, match.end())
         if end is None:
             break
-        pieces += [body[position : match.start(1)], b'{"lifted":%d}' % len(lifted)]
+        reference = f"{_SECRET}{len(lifted)}"
+        pieces += [body[position : match.start(1)], b'"%b"' % reference.encode()]
         position = end.end()
         try:
-            lifted.append(_read_rows(body, match.end(), end.start() + 1))
+            lifted[reference] = _read_rows(body, match.end(), end.start() + 1)
         except InvalidInput as error:  # raised again by the field, so that the message has its path
-            lifted.append(error)
+            lifted[reference] = error
     return b"".join([*pieces, body[position:]]) if pieces else body, lifted
 
 
@@ -131,10 +134,10 @@ def _validated(rows: Any, first_row: int = 0, width: int | None = None) -> Float
     return np.array(cells, float)
 
 
-def _matrix_with_gaps(value: Any, info: ValidationInfo) -> Floats:
-    lifted: Lifted = info.context or []
-    if isinstance(value, dict) and type(index := value.get("lifted")) is int and 0 <= index < len(lifted):
-        matrix = lifted[index]
+def _matrix(value: Any, info: ValidationInfo) -> Floats:
+    lifted: Lifted = info.context or {}
+    if isinstance(value, str) and value in lifted:
+        matrix = lifted[value]
     else:
         matrix = value if isinstance(value, np.ndarray) else _validated(value)
     if isinstance(matrix, InvalidInput):
@@ -142,30 +145,11 @@ def _matrix_with_gaps(value: Any, info: ValidationInfo) -> Floats:
     return matrix
 
 
-def _matrix(value: Any, info: ValidationInfo) -> Floats:
-    matrix = _matrix_with_gaps(value, info)
-    if not matrix.size:
-        raise InvalidInput("needs at least one column")
-    if np.isnan(matrix).any():
-        raise InvalidInput(
-            "row {}, column {} is null; it needs a number".format(*first_cell(np.isnan(matrix)))
-        )
-    return checked_numbers(matrix, allow_missing=False, locate="row {}, column {}".format)
-
-
-def _schema(cell: dict[str, Any]) -> WithJsonSchema:
-    return WithJsonSchema({"type": "array", "minItems": 1, "items": {"type": "array", "items": cell}})
-
-
 def _digest(matrix: Floats) -> str:
     """A request is only ever written out to be hashed."""
     return f"{matrix.shape} {blake3(matrix.ravel().view(np.uint8).data).hexdigest()}"
 
 
-_AS_DIGEST = PlainSerializer(_digest)
-
-Matrix = Annotated[Floats, PlainValidator(_matrix), _AS_DIGEST, _schema({"type": "number"})]
+_SCHEMA = {"type": "array", "minItems": 1, "items": {"type": "array", "items": {"type": ["number", "null"]}}}
 # Null is NaN here. `Encoding.apply` fills or refuses it, and checks the rest.
-MatrixWithGaps = Annotated[
-    Floats, PlainValidator(_matrix_with_gaps), _AS_DIGEST, _schema({"type": ["number", "null"]})
-]
+Matrix = Annotated[Floats, PlainValidator(_matrix), PlainSerializer(_digest), WithJsonSchema(_SCHEMA)]

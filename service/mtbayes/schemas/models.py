@@ -1,11 +1,18 @@
 """/models."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
-from mtbayes.schemas.base import FloatVector, Reply, Timestamp, documented_as
+from pydantic import with_config
+from typing_extensions import TypedDict
+
+from mtbayes.schemas.base import FloatVector, InPath, NoQuery, Reply, Timestamp, documented_as
 from mtbayes.schemas.fitting import FitReply
 from mtbayes.tables.table import Label
+
+
+class NamedModel(NoQuery):
+    model_id: InPath = ""
 
 
 @dataclass
@@ -19,9 +26,11 @@ class ModelSummary(Reply):
     created_at: Timestamp
 
 
-@dataclass
-class ModelList(Reply):
+@with_config(Reply.__pydantic_config__)
+class ModelList(TypedDict):
     models: list[ModelSummary]
+    damaged: NotRequired[list[str]]
+    """The ids of those that do not open, if any. Fit them again, or delete them."""
 
 
 @dataclass

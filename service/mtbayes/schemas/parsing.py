@@ -1,20 +1,40 @@
-"""From the bytes of a JSON body to a validated request, or to a short message."""
+"""From the body, the query and the path of a request to a validated request, or to a short message."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 from pydantic import BaseModel, RootModel, ValidationError
 
 from mtbayes import limits
 from mtbayes.errors import InvalidInput, MalformedJson, TooLarge
+from mtbayes.schemas.base import FileRequest, Query
 from mtbayes.schemas.matrix import lift_matrices
 
 R = TypeVar("R", bound=BaseModel)
+Parameters = Sequence[tuple[str, str]]
 
 _ERRORS_SHOWN = 3
 _MANY_ERRORS = 10_000
+
+
+def parse_request(schema: type[R], body: bytes, parameters: Parameters) -> R:
+    """The parameters of a `Query` are from the query and the path. Those of JSON are from the path alone."""
+    if not issubclass(schema, Query):
+        request = parse(schema, body)
+        return request.model_copy(update=dict(parameters)) if parameters else request
+    fields: dict[str, Any] = {}
+    for name, value in parameters:
+        is_list = name in schema.model_fields and get_origin(schema.model_fields[name].annotation) is list
+        fields[name] = [*fields.get(name, ()), value] if is_list else value
+    if issubclass(schema, FileRequest) and fields.setdefault("file", body) is not body:
+        raise InvalidInput("file: unknown field. The file is the body; with curl, use --data-binary @file.")
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        problems = [one | {"loc": ("query", *one["loc"])} for one in error.errors(include_input=False)]
+    raise InvalidInput(_explain(problems, _field_names(schema)))
 
 
 def parse(schema: type[R], body: bytes) -> R:
@@ -36,10 +56,10 @@ def parse(schema: type[R], body: bytes) -> R:
         raise MalformedJson(f"The body is not valid JSON: {reason}.")
     if issubclass(schema, RootModel):  # its errors start with the tag of the variant, which is no field
         problems = [problem | {"loc": problem["loc"][1:]} for problem in problems]
-    raise InvalidInput(explain(problems, _field_names(schema)))
+    raise InvalidInput(_explain(problems, _field_names(schema)))
 
 
-def explain(problems: Sequence[Any], field_names: Sequence[str] = ()) -> str:
+def _explain(problems: Sequence[Any], field_names: Sequence[str]) -> str:
     """Pydantic's errors as `field: what is wrong`, without the input."""
     # A misspelt key also leaves a field missing; the key is the cause.
     ordered = sorted(problems, key=lambda problem: problem["type"] != "extra_forbidden")

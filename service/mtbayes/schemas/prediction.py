@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from mtbayes.schemas.base import FloatMatrix, Id, IntMatrix, Name, Reply, examples
 from mtbayes.schemas.datasets import FileOptions
-from mtbayes.schemas.rows import Labels, RowIds, Rows
+from mtbayes.schemas.rows import Labels, RowIds, Rows, RowTasks
 from mtbayes.tables.table import Label
 
 EXAMPLE_MODEL_ID = "example"  # every server has it
@@ -20,7 +20,7 @@ class PredictRequest(Rows):
     model_id: Id
     task: Name | None = None
     """The task of every row. Not needed if the model has one task, or the data set a column of tasks."""
-    row_tasks: Annotated[list[str], Field(fail_fast=True)] | None = None
+    row_tasks: RowTasks | None = None
     """The task of each row."""
 
     @model_validator(mode="after")

@@ -50,8 +50,6 @@ class SweepRequest(Request):
     @model_validator(mode="after")
     def _axes_fit_the_specification(self) -> Self:
         self.tasks = self.tasks or self.specification.names
-        if len(self.axes) == 2 and self.axes[0].title and self.axes[0].title == self.axes[1].title:
-            raise ValueError("axes[1].title: the two axes need different titles")
         for position, axis in enumerate(self.axes):
             axis.tasks = axis.tasks or self.specification.names
             if axis.parameter in COUNTS and self.specification.dimension is None:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from mtbayes.arrays import Arrays
 from mtbayes.errors import Unopenable
-from mtbayes.storage.objects import seekable
+from mtbayes.storage.objects import Blob
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -24,6 +24,7 @@ Json = dict[str, Any]
 # A change to what is stored raises this, and migrates the older versions in `_current` and `unpack`.
 FORMAT_VERSION = 1
 _LOCAL_HEADER_BYTES, _ALIGNMENT = 30, 64
+_USUAL_DESCRIPTION_BYTES = 2**15
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Kind(Generic[T]):
     missing: str  # what a caller is told when there is none of that id
     to_archive: Callable[[T], Archive]
     from_archive: Callable[[Archive], T]
-    durable: bool
+    is_small: bool  # enough for a listing to check every byte
 
 
 def arrays_of(record: Any) -> Arrays:
@@ -88,24 +89,43 @@ def pack(archive: Archive) -> list[memoryview]:
     return pieces
 
 
-def unpack(data: memoryview) -> Archive:
-    """The arrays are read-only views of `data`."""
-    with _opened(seekable(len(data), lambda start, end: data[start:end])) as file:
-        arrays = {member.filename.removesuffix(".npy"): _view(data, member) for member in file.infolist()}
+def unpack(data: Blob) -> Archive:
+    """The arrays are read-only views of `data`. Every byte that they depend on is checked."""
+    view, arrays = memoryview(data), {}
+    with _noticing_damage():
+        members = zipfile.ZipFile(
+            io.BytesIO(data) if isinstance(data, bytes) else cast(IO[bytes], data)
+        ).filelist
+        _require(len(members) == int.from_bytes(data[-12:-10], "little"))  # as the file's last record says
+        for member in members:
+            name, content = _member(view[member.header_offset :])
+            _require(name == member.filename)
+            arrays[name.removesuffix(".npy")] = _array(content[: member.file_size], member.CRC)
         description, details = (orjson.loads(arrays.pop(name).data) for name in ("description", "details"))
-        return Archive(_current(description), details, arrays)
+    return Archive(_current(description), details, arrays)
 
 
-def read_description(source: IO[bytes]) -> Json:
-    with _opened(source) as file, file.open("description.npy") as member:
-        return _current(orjson.loads(npy.read_array(member).data))
+def read_description(start_of: Callable[[int], bytes], n_bytes: int = _USUAL_DESCRIPTION_BYTES) -> Json:
+    """From a function that gives the first bytes of the file. It is the first member, followed by its CRC."""
+    start = start_of(n_bytes)
+    end = start.find(b"}PK\x07\x08") + 1  # JSON cannot hold that control character
+    if not end and len(start) == n_bytes:
+        return read_description(start_of, 8 * n_bytes)
+    with _noticing_damage():
+        [crc] = struct.unpack_from("<I", start, end + 4)
+        description = orjson.loads(_array(_member(memoryview(start)[:end])[1], crc).data)
+    return _current(description)
 
 
-def _view(data: memoryview, member: zipfile.ZipInfo) -> NDArray[Any]:
-    lengths = struct.unpack_from("<HH", data, member.header_offset + _LOCAL_HEADER_BYTES - 4)
-    content = data[member.header_offset + _LOCAL_HEADER_BYTES + sum(lengths) :][: member.file_size]
-    if zlib.crc32(content) != member.CRC:
-        raise zipfile.BadZipFile
+def _member(view: memoryview) -> tuple[str, memoryview]:
+    """The name in the header that starts the view, and all that follows that header."""
+    name_length, extra_length = struct.unpack_from("<HH", view, _LOCAL_HEADER_BYTES - 4)
+    rest = view[_LOCAL_HEADER_BYTES:]
+    return bytes(rest[:name_length]).decode(), rest[name_length + extra_length :]
+
+
+def _array(content: memoryview, crc: int) -> NDArray[Any]:
+    _require(zlib.crc32(content) == crc)
     header = io.BytesIO(content[:4096])
     npy.read_magic(header)
     shape, _, dtype = npy.read_array_header_1_0(header)
@@ -118,10 +138,16 @@ def _current(description: Json) -> Json:
     return description
 
 
+def _require(is_whole: bool) -> None:
+    if not is_whole:
+        raise zipfile.BadZipFile
+
+
 @contextmanager
-def _opened(source: IO[bytes]) -> Iterator[zipfile.ZipFile]:
+def _noticing_damage() -> Iterator[None]:
     try:
-        with zipfile.ZipFile(source) as file:
-            yield file
-    except (zipfile.BadZipFile, struct.error, EOFError, KeyError, ValueError):
-        raise Unopenable("The stored file is damaged. Delete it, and upload or fit again.") from None
+        yield
+    except MemoryError:
+        raise
+    except Exception:  # a changed byte fails in as many ways as the libraries have exceptions
+        raise Unopenable("The stored file is damaged. Upload or fit it again, or delete it.") from None

@@ -72,5 +72,5 @@ DATASETS = Kind(
     missing="dataset_id: there is no such data set. It may have expired; upload it again.",
     to_archive=_to_archive,
     from_archive=_from_archive,
-    durable=False,
+    is_small=False,
 )

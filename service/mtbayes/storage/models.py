@@ -67,5 +67,5 @@ MODELS = Kind(
     missing="model_id: there is no such model. GET /models lists yours.",
     to_archive=_to_archive,
     from_archive=_from_archive,
-    durable=True,
+    is_small=True,
 )

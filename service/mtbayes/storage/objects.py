@@ -1,24 +1,28 @@
 """Named blobs in a folder or a bucket. A write is atomic: a reader sees all of it or nothing."""
 
-import io
 import mmap
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, from_url
 
 from mtbayes.errors import Unavailable
 from mtbayes.limits import MIB
+from mtbayes.logs import log
+from mtbayes.progress import checkpoint
+
+Blob = bytes | mmap.mmap
 
 _QUICK_RETRIES: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=5)}
-_CLIENT: Any = {"allow_http": True, "connect_timeout": timedelta(seconds=2), "timeout": timedelta(seconds=20)}
+# `timeout` covers a whole download, so it is as good as off. The time limit of the request or job ends one.
+_CLIENT: Any = {"allow_http": True, "connect_timeout": "2s", "read_timeout": "20s", "timeout": "24h"}
 _PART_BYTES = 5 * MIB  # the least that S3 takes
 _ABANDONED_SECONDS = 3600
 
@@ -31,15 +35,18 @@ class Entry:
 
 
 @contextmanager
-def _reaching_the_store() -> Iterator[None]:
-    """A missing object stays FileNotFoundError; any other failure is the store's."""
+def _reaching_the_store(*expected: type[Exception]) -> Iterator[None]:
+    """Any failure but those expected is the store's, and its cause goes to the log."""
     try:
         yield
-    except (FileNotFoundError, AlreadyExistsError):
-        raise
     except (BaseError, OSError) as error:
-        cause = "The disk is full" if "No space left" in str(error) else "The store does not answer"
-        raise Unavailable(f"{cause}. Nothing was lost; try again shortly.") from error
+        # Below the first paragraph there is only the same again, as Rust's structures.
+        cause = str(error).partition("\n\nDebug source")[0]
+        if isinstance(error, expected) and "NoSuchBucket" not in cause:
+            raise
+        log.warning("the store failed", extra={"fields": {"cause": cause[:1000]}})
+        what = "The disk is full" if "No space left" in cause else "The store is down or refuses this server"
+        raise Unavailable(f"{what}. Nothing was lost, and the server's log has the cause.") from error
 
 
 class Objects:
@@ -53,7 +60,14 @@ class Objects:
         else:
             self._store = from_url(url, retry_config=_QUICK_RETRIES, client_options=_CLIENT)
 
-    def put(self, path: str, *pieces: bytes | memoryview, durable: bool = False) -> None:
+    def check(self) -> None:
+        """The store takes writes, and refuses to overwrite when told so: that is how a job ends just once."""
+        self.put("readiness", b"ok", durable=False)
+        with suppress(AlreadyExistsError), _reaching_the_store(AlreadyExistsError):
+            self._store.put("readiness", b"ok", mode="create")
+            raise OSError("it ignores conditional writes (If-None-Match)")
+
+    def put(self, path: str, *pieces: bytes | memoryview, durable: bool = True) -> None:
         """With `durable`, a folder's file also survives a power cut."""
         with _reaching_the_store():
             if sum(map(len, pieces)) <= _PART_BYTES:
@@ -68,52 +82,61 @@ class Objects:
             if durable:
                 self._flush(path)
 
-    def put_if_absent(self, path: str, data: bytes) -> None:
-        with suppress(AlreadyExistsError), _reaching_the_store():
-            self._store.put(path, data, mode="create")
+    def put_if_absent(self, path: str, *pieces: bytes) -> None:
+        with suppress(AlreadyExistsError), _reaching_the_store(AlreadyExistsError):
+            self._store.put(path, b"".join(pieces), mode="create")
             self._flush(path)
 
     def _flush(self, path: str) -> None:
         for written in (self.folder / path, (self.folder / path).parent) if self.folder else ():
-            descriptor = os.open(written, os.O_RDONLY)
+            try:
+                descriptor = os.open(written, os.O_RDONLY)
+            except FileNotFoundError:  # another request has deleted it already
+                return
             try:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
 
-    def get(self, path: str) -> bytes:
-        return bytes(self.view(path))
-
-    def view(self, path: str) -> memoryview:
-        with _reaching_the_store():
-            if self.folder and (self.folder / path).stat().st_size > MIB:
-                # Safe to map: a file is replaced, never changed.
+    def get(self, path: str) -> Blob:
+        """All of one version of the object, however it is replaced meanwhile."""
+        with _reaching_the_store(FileNotFoundError):
+            if self.folder:
                 with (self.folder / path).open("rb") as file:
-                    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-            return memoryview(self._store.get(path).bytes())
+                    # Safe to map: a file is replaced, never changed.
+                    is_large = os.fstat(file.fileno()).st_size > MIB
+                    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
+            chunks = []
+            for chunk in self._store.get(path).stream(MIB):
+                checkpoint()
+                chunks.append(bytes(chunk))
+            return b"".join(chunks)
 
-    def open(self, path: str) -> IO[bytes]:
-        """A file that fetches only what is read."""
-
-        def fetch(start: int, end: int) -> memoryview:
-            with _reaching_the_store():
-                return memoryview(self._store.get_range(path, start=start, end=end))
-
-        with _reaching_the_store():
-            return seekable(self._store.head(path)["size"], fetch)
+    def start_of(self, path: str, n_bytes: int) -> bytes:
+        """Up to that many bytes of one version."""
+        with _reaching_the_store(FileNotFoundError):
+            if self.folder:
+                with (self.folder / path).open("rb") as file:
+                    return file.read(n_bytes)
+            try:
+                return bytes(self._store.get_range(path, start=0, end=n_bytes))
+            except BaseError:
+                if self._store.head(path)["size"]:
+                    raise
+                return b""  # an empty object has no range
 
     def exists(self, path: str) -> bool:
         if self.folder:  # a plain stat is cheap enough for every prediction
             return os.access(f"{self.folder}/{path}", os.F_OK)
         try:
-            with _reaching_the_store():
+            with _reaching_the_store(FileNotFoundError):
                 self._store.head(path)
         except FileNotFoundError:
             return False
         return True
 
     def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError), _reaching_the_store():
+        with suppress(FileNotFoundError), _reaching_the_store(FileNotFoundError):
             self._store.delete(path)
 
     def list(self, prefix: str) -> list[Entry]:
@@ -129,31 +152,3 @@ class Objects:
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     path.unlink()
-
-
-def seekable(size: int, fetch: Callable[[int, int], memoryview]) -> IO[bytes]:
-    return io.BufferedReader(_Ranges(size, fetch), 2**15)
-
-
-class _Ranges(io.RawIOBase):
-    """A file, from a function that gives any range of its bytes."""
-
-    def __init__(self, size: int, fetch: Callable[[int, int], memoryview]) -> None:
-        self._size, self._fetch, self._position = size, fetch, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max((0, self._position, self._size)[whence] + offset, 0)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        length = max(min(len(buffer), self._size - self._position), 0)
-        if length:
-            buffer[:length] = self._fetch(self._position, self._position + length)
-        self._position += length
-        return length

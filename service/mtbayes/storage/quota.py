@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mtbayes.errors import QuotaExceeded
 from mtbayes.storage.objects import Objects
@@ -16,18 +16,19 @@ class Quota:
         self._counted: dict[str, tuple[float, int]] = {}  # owner -> when, and bytes since then
         self._lock = threading.Lock()
 
-    def claim(self, owner: str, path: str, n_bytes: int) -> None:
-        """Make sure that there is room to write `path`.
+    def claim(self, owner: str, sizes: Mapping[str, int]) -> None:
+        """Make sure that there is room to write all these paths, each with its number of bytes.
 
         Counting lists the owner's files, so far from the limit a recent count will do.
         """
+        n_bytes = sum(sizes.values())
         with self._lock:
             when, used = self._counted.get(owner, (0, self._max_bytes))
             if used + n_bytes > self._max_bytes / 2 or time.monotonic() > when + _RECOUNT_SECONDS:
                 entries = (
                     entry for folder in self._folders for entry in self._objects.list(f"{folder}/{owner}")
                 )
-                when, used = time.monotonic(), sum(entry.size for entry in entries if entry.path != path)
+                when, used = time.monotonic(), sum(entry.size for entry in entries if entry.path not in sizes)
             if used + n_bytes > self._max_bytes:
                 raise QuotaExceeded(
                     f"This needs {n_bytes:,} bytes, and you use {used:,} of your {self._max_bytes:,}. "

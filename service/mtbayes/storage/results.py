@@ -1,7 +1,7 @@
 """Replies already computed: all of them in memory, and the costly ones in the store for every worker."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import orjson
 
@@ -9,15 +9,17 @@ from mtbayes.errors import QuotaExceeded, Unavailable
 from mtbayes.storage.memory import Memory
 from mtbayes.storage.objects import Objects
 from mtbayes.storage.quota import Quota
+from mtbayes.storage.seal import sealed, unsealed
 
 FOLDER = "results"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Result:
     body: bytes
     # The models and data sets that it was computed from or names, each with its expiry, if it has one.
-    depends_on: dict[str, float | None]
+    depends_on: dict[str, float | None] = field(default_factory=dict)
+    saved: list[str] = field(default_factory=list)  # those of them that it stored
 
 
 class Results:
@@ -33,14 +35,16 @@ class Results:
         self.memory.put(f"{owner}/{key}", result, len(result.body))
 
     def fetch(self, owner: str, key: str) -> Result | None:
-        try:
-            header, _, body = self._objects.get(f"{FOLDER}/{owner}/{key}").partition(b"\n")
-            return Result(body, orjson.loads(header))
-        except (FileNotFoundError, Unavailable, ValueError):  # a cache that fails is a miss
-            return None
+        """A cache that fails is a miss."""
+        with suppress(FileNotFoundError, Unavailable):
+            if content := unsealed(self._objects.get(f"{FOLDER}/{owner}/{key}")):
+                header, _, body = bytes(content).partition(b"\n")
+                return Result(body, *orjson.loads(header))
+        return None
 
     def share(self, owner: str, key: str, result: Result) -> None:
-        path, data = f"{FOLDER}/{owner}/{key}", orjson.dumps(result.depends_on) + b"\n" + result.body
+        path = f"{FOLDER}/{owner}/{key}"
+        pieces = sealed(orjson.dumps([result.depends_on, result.saved]), b"\n", result.body)
         with suppress(QuotaExceeded, Unavailable):
-            self._quota.claim(owner, path, len(data))
-            self._objects.put(path, data)
+            self._quota.claim(owner, {path: sum(map(len, pieces))})
+            self._objects.put(path, *pieces, durable=False)

@@ -3,22 +3,24 @@
 import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 import orjson
 
 from mtbayes.errors import NotFound, Unopenable
+from mtbayes.limits import MIB
 from mtbayes.settings import Settings
 from mtbayes.storage import results
 from mtbayes.storage.archive import Archive, Json, Kind, pack, read_description, unpack
 from mtbayes.storage.datasets import DATASETS
 from mtbayes.storage.memory import Memory
 from mtbayes.storage.models import MODELS
-from mtbayes.storage.objects import Objects
+from mtbayes.storage.objects import Entry, Objects
 from mtbayes.storage.quota import Quota
 
 T = TypeVar("T")
@@ -27,6 +29,11 @@ ID = re.compile(r"[0-9a-f]{32}")
 JOBS_FOLDER, QUEUE_FOLDER = "jobs", "queue"
 # Asking a bucket costs more than a prediction, so its word that a model exists is good for this long.
 _BUCKET_TRUST_SECONDS = 1.0
+_LISTED_BYTES = 16 * MIB
+
+
+class WouldWait(Exception):
+    """A workspace that may not wait was asked for something that is not in memory."""
 
 
 @dataclass
@@ -44,6 +51,7 @@ class Storage:
         self.quota = Quota(self.objects, counted, settings.quota_bytes)
         self.results = results.Results(self.objects, settings.cache_bytes, settings.stored_results_bytes)
         self.loaded: Memory[_Loaded] = Memory(settings.object_memory_bytes)
+        self.listed: Memory[Json] = Memory(_LISTED_BYTES)  # descriptions, by the version of their file
 
     def remove_expired(self) -> None:
         self.objects.remove_abandoned_writes()
@@ -52,64 +60,79 @@ class Storage:
                 self.objects.delete(entry.path)
         for entry in self.objects.list(DATASETS.folder):
             with suppress(FileNotFoundError, Unopenable):
-                if _is_past(_expiry(read_description(self.objects.open(entry.path)))):
+                if _is_past(_expiry(read_description(partial(self.objects.start_of, entry.path)))):
                     self.objects.delete(entry.path)
 
 
 class Workspace:
     """It notes what the request reads and writes, so that a cached reply never outlives those."""
 
-    def __init__(self, storage: Storage, owner: str) -> None:
-        self.storage, self.owner = storage, owner
-        self.touched: dict[str, float | None] = {}
-        self.has_saved = False
+    def __init__(self, storage: Storage, owner: str, may_wait: bool = True) -> None:
+        self._storage, self.owner, self.may_wait = storage, owner, may_wait
+        self.settings, self.results = storage.settings, storage.results
+        self._touched: dict[str, float | None] = {}
+        self._saved: list[str] = []
+
+    def before_waiting(self) -> None:
+        """On the event loop this raises, and the engine moves the call to a thread."""
+        if not self.may_wait:
+            raise WouldWait
+
+    @property
+    def storage(self) -> Storage:
+        """The only way to the disk or the bucket."""
+        self.before_waiting()
+        return self._storage
 
     def save(self, kind: Kind[T], name: str, value: T) -> None:
-        path, archive = self._path(kind, name), kind.to_archive(value)
-        pieces = pack(archive)
-        self.storage.quota.claim(self.owner, path, sum(map(len, pieces)))
-        self.storage.objects.put(path, *pieces, durable=kind.durable)
-        self.touched[path] = self._keep(path, value, archive).expires
-        self.has_saved = True
+        self.save_all(kind, {name: value})
+
+    def save_all(self, kind: Kind[T], values: Mapping[str, T]) -> None:
+        """None is stored unless the quota has room for all."""
+        archives = {self._path(kind, name): kind.to_archive(value) for name, value in values.items()}
+        files = {path: pack(archive) for path, archive in archives.items()}
+        self.storage.quota.claim(self.owner, {path: sum(map(len, pieces)) for path, pieces in files.items()})
+        for (path, archive), value in zip(archives.items(), values.values(), strict=True):
+            self.storage.objects.put(path, *files[path])
+            self._touched[path] = self._keep(path, value, archive).expires
+            self._saved.append(path)
 
     def load(self, kind: Kind[T], name: str) -> T:
         path = self._path(kind, name)
-        loaded = self.storage.loaded.get(path)
+        loaded = self._storage.loaded.get(path)
         if loaded is None or not self._is_current(path, loaded):
             with self._expecting(kind, path):
-                archive = unpack(self.storage.objects.view(path))
+                archive = unpack(self.storage.objects.get(path))
             loaded = self._keep(path, kind.from_archive(archive), archive)
             if _is_past(loaded.expires):
                 raise NotFound(kind.missing)
-        self.touched[path] = loaded.expires
-        value: T = loaded.value
-        return value
-
-    def at_hand(self, kind: Kind[T], name: str) -> T | None:
-        """The thing, if `load` would return it without waiting for a disk or a network."""
-        loaded = self.storage.loaded.get(self._path(kind, name)) if ID.fullmatch(name) else None
-        if loaded is None or not (self.storage.objects.folder or _is_trusted(loaded)):
-            return None
+        self._touched[path] = loaded.expires
         value: T = loaded.value
         return value
 
     def describe(self, kind: Kind[Any], name: str) -> Json:
         path = self._path(kind, name)
         with self._expecting(kind, path):
-            description = read_description(self.storage.objects.open(path))
+            description = read_description(partial(self.storage.objects.start_of, path))
         if _is_past(_expiry(description)):
             raise NotFound(kind.missing)
         return description
 
-    def describe_all(self, kind: Kind[Any], offset: int, limit: int) -> list[Json]:
-        """Newest first."""
-        descriptions: list[Json] = []
+    def describe_all(self, kind: Kind[Any], offset: int, limit: int) -> tuple[list[Json], list[str]]:
+        """A page of descriptions, newest first, and the ids of the files among them that do not open."""
+        page: list[Json | str] = []
         for entry in reversed(self.storage.objects.list(f"{kind.folder}/{self.owner}")):
-            if len(descriptions) == offset + limit:
+            if len(page) == offset + limit:
                 break
-            with suppress(NotFound, Unopenable):
-                descriptions.append(self.describe(kind, entry.path.rpartition("/")[2].removesuffix(".npz")))
-        return descriptions[offset:]
+            name = entry.path.rpartition("/")[2].removesuffix(".npz")
+            try:
+                page.append(self._listed(kind, name, entry))
+            except Unopenable:
+                page.append(name)
+            except NotFound:  # expired, deleted meanwhile, or not one of ours
+                continue
+        page = page[offset:]
+        return [one for one in page if isinstance(one, dict)], [one for one in page if isinstance(one, str)]
 
     def delete(self, kind: Kind[Any], name: str) -> None:
         path = self._path(kind, name)
@@ -118,9 +141,34 @@ class Workspace:
         self.storage.objects.delete(path)
         self.storage.loaded.discard(path)
 
-    def still_has(self, depends_on: dict[str, float | None]) -> bool:
-        exists = self.storage.objects.exists
-        return all(not _is_past(expires) and exists(path) for path, expires in depends_on.items())
+    def result(self, body: bytes) -> results.Result:
+        """A reply, with what it depends on."""
+        return results.Result(body, self._touched, self._saved)
+
+    def still_has(self, result: results.Result) -> bool:
+        """What the result read must exist, and what it stored must be whole, so that a refit mends it."""
+        if any(_is_past(expires) or not self._exists(path) for path, expires in result.depends_on.items()):
+            return False
+        try:
+            for path in result.saved:
+                unpack(self.storage.objects.get(path))
+        except (FileNotFoundError, Unopenable):
+            return False
+        return True
+
+    def _exists(self, path: str) -> bool:
+        """A folder answers at once."""
+        return (self._storage if self._storage.objects.folder else self.storage).objects.exists(path)
+
+    def _listed(self, kind: Kind[Any], name: str, entry: Entry) -> Json:
+        if not kind.is_small:
+            return self.describe(kind, name)
+        description = self.storage.listed.get(str(entry))
+        if description is None:
+            with self._expecting(kind, path := self._path(kind, name)):
+                description = unpack(self.storage.objects.get(path)).description
+            self.storage.listed.put(str(entry), description, 6 * len(orjson.dumps(description)))
+        return description
 
     def _path(self, kind: Kind[Any], name: str) -> str:
         if not ID.fullmatch(name):
@@ -147,16 +195,12 @@ class Workspace:
     def _is_current(self, path: str, loaded: _Loaded) -> bool:
         if _is_past(loaded.expires):
             return False
-        if self.storage.objects.folder is None and _is_trusted(loaded):
-            return True
         asked = time.monotonic()
-        exists = self.storage.objects.exists(path)
+        if self._storage.objects.folder is None and asked < loaded.seen + _BUCKET_TRUST_SECONDS:
+            return True
+        exists = self._exists(path)
         loaded.seen = asked if exists else -math.inf
         return exists
-
-
-def _is_trusted(loaded: _Loaded) -> bool:
-    return time.monotonic() < loaded.seen + _BUCKET_TRUST_SECONDS
 
 
 def _expiry(description: Json) -> float | None:

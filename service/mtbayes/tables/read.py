@@ -6,10 +6,12 @@ Readers that need Polars are imported on first use, as it is slow to load.
 import io
 import resource
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from mtbayes import limits
-from mtbayes.errors import Crashed, MtbayesError, TooLarge, UnreadableFile
-from mtbayes.isolation import run_isolated
+from mtbayes.errors import MtbayesError, TooLarge, UnreadableFile
+from mtbayes.progress import if_it_dies
 from mtbayes.tables.numpy_files import read_npy, read_npz
 from mtbayes.tables.table import ReadOptions, Table
 
@@ -48,14 +50,10 @@ def read_table(data: bytes, options: ReadOptions) -> Table:
             return read_npy(data, options)
         if kind == "zip":
             return _read_zip(data, options)
-        return run_isolated(_read_natively, kind, data, options)
-    except Crashed:
-        raise UnreadableFile(
-            f"The file is damaged, or needs over {_NATIVE_BYTES:,} bytes of memory to read."
-        ) from None
-    except (MtbayesError, MemoryError):
+        return _read_natively(kind, data, options)
+    except (MtbayesError, MemoryError, KeyboardInterrupt):
         raise
-    except Exception:  # damaged bytes fail in as many ways as the libraries have exceptions
+    except BaseException:  # damaged bytes fail in many ways, and a panic in Rust is not an Exception
         raise UnreadableFile(f"The {kind} file is damaged or cut short. Save and send it again.") from None
 
 
@@ -67,14 +65,14 @@ def _read_zip(data: bytes, options: ReadOptions) -> Table:
     if unpacked > limit:
         raise TooLarge(f"The file unpacks to {unpacked:,} bytes; the limit is {limit:,}.")
     if is_workbook:
-        return run_isolated(_read_natively, "xlsx", data, options)
+        return _read_natively("xlsx", data, options)
     if not any(name.endswith(".npy") for name in archive.namelist()):
         raise UnreadableFile("The zip file is neither npz nor xlsx. Unpack it and send the table inside.")
     return read_npz(archive, options)
 
 
 def _read_natively(kind: str, data: bytes, options: ReadOptions) -> Table:
-    """For a child process: these readers trust the sizes in a file, and abort if it asks for terabytes."""
+    """These readers trust the sizes in a file, and abort if it asks for terabytes."""
     from mtbayes.tables import columnar, workbook
 
     readers = {
@@ -83,11 +81,20 @@ def _read_natively(kind: str, data: bytes, options: ReadOptions) -> Table:
         "Arrow": columnar.read_arrow,
         "Arrow stream": columnar.read_arrow_stream,
     }
-    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    resource.setrlimit(
-        resource.RLIMIT_DATA, (_NATIVE_BYTES if soft == resource.RLIM_INFINITY else soft, hard)
-    )
-    try:
+    damaged = UnreadableFile(f"The file is damaged, or needs over {_NATIVE_BYTES:,} bytes of memory to read.")
+    with if_it_dies(damaged), _memory_capped():
         return readers[kind](data, options)
+
+
+@contextmanager
+def _memory_capped() -> Iterator[None]:
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft == resource.RLIM_INFINITY:
+        # macOS refuses a limit below the address space that is mapped already, which is hundreds of GiB.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_DATA, (_NATIVE_BYTES, hard))
+    try:
+        yield
     finally:
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))

@@ -1,0 +1,76 @@
+"""Uvicorn's HTTP/1.1 connection, with two things that it lacks.
+
+It is closed when its client stalls: uvicorn times out only the gap between two requests. And it declines an
+offer to upgrade to HTTP/2, as Java's client and `curl --http2` make, without losing the body.
+"""
+
+import asyncio
+import sys
+from typing import Any
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from mtbayes.api.problems import problem_for
+from mtbayes.errors import StalledUpload
+
+_CHECKS_PER_STALL, _CHECKS_FOR_A_HEAD = 6, 2
+_LEAST_BYTES = 1024  # what counts as progress, so that a trickle cannot hold a connection
+
+
+class Connection(HttpToolsProtocol):
+    stall_seconds: float  # set by the worker when it starts
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._n_received, self._n_checks = 0, 0
+        self._last_state: object = None
+        self._check()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._n_received += len(data)
+        self._data = data
+        super().data_received(data)
+        self._data = b""
+
+    def _should_upgrade(self) -> bool:
+        """The parser stops at the end of such a head in any case. This keeps the request from starting."""
+        return True
+
+    def handle_websocket_upgrade(self) -> None:
+        """Read the request again, without its offer."""
+        stop: Any = sys.exception()
+        headers = b"".join(b"%b: %b\r\n" % pair for pair in self.headers if pair[0] != b"upgrade")
+        method, version = self.scope["method"].encode(), self.scope["http_version"].encode()
+        if method == b"CONNECT":
+            return self.send_400_response("This is not a proxy.")
+        self.parser = httptools.HttpRequestParser(self)
+        head = b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, headers)
+        return self.data_received(head + self._data[stop.args[0] :])
+
+    def _check(self) -> None:
+        """One timer looks at the connection now and then, so that requests pay nothing."""
+        self._timer = self.loop.call_later(self.stall_seconds / _CHECKS_PER_STALL, self._check)
+        owed, progress = self._owed()
+        state = (owed, progress, self.cycle)
+        self._n_checks, self._last_state = self._n_checks + 1 if state == self._last_state else 0, state
+        if owed and self._n_checks >= (_CHECKS_FOR_A_HEAD if owed == "head" else _CHECKS_PER_STALL):
+            if owed == "body" and not self.cycle.response_started:
+                reply = problem_for(StalledUpload(f"The body stalled for {self.stall_seconds:g} seconds."))
+                headers = b"".join(b"%b: %b\r\n" % pair for pair in reply.all_headers())
+                self.transport.write(b"HTTP/1.1 408 Request Timeout\r\n%b\r\n%b" % (headers, reply.body))
+            self.transport.abort()
+
+    def _owed(self) -> tuple[str | None, object]:
+        """What the client has yet to do, if anything, and a measure that changes as long as it does it."""
+        if n_unsent := self.transport.get_write_buffer_size():
+            return "reading", (n_unsent, self.cycle and self.cycle.expected_content_length)
+        if self.timeout_keep_alive_task is not None or self.pipeline:
+            return None, None
+        if self.cycle is not None and self.cycle.more_body and self.cycle.scope is self.scope:
+            return "body", self._n_received // _LEAST_BYTES
+        return "head" if self.cycle is None or self.cycle.response_complete else None, None

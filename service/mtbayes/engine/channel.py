@@ -1,0 +1,77 @@
+"""Objects between a parent and its child.
+
+Large arrays and byte strings travel beside the pickle. So they are not copied, and the server does not hold
+its GIL while they pass, as it would with the pipes of `multiprocessing`.
+"""
+
+import io
+import pickle
+import select
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+_BUFFERS = (bytes, bytearray, memoryview, pickle.PickleBuffer)
+_LARGE_BYTES, _MOST_AT_ONCE_BYTES = 2**16, 2**30
+
+
+def dumps(value: Any) -> list[Any]:
+    """A pickle, followed by the large buffers in `value`."""
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.dump(value)
+    return [file.getvalue(), *pickler.large]
+
+
+def loads(parts: Sequence[bytes]) -> Any:
+    """Each large buffer comes back as bytes, so a large array is read-only."""
+    return _Unpickler(parts).load()
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=5)
+        self.large: list[memoryview] = []
+
+    def persistent_id(self, one: Any) -> int | None:
+        if type(one) not in _BUFFERS or memoryview(one).nbytes < _LARGE_BYTES:
+            return None
+        self.large.append(pickle.PickleBuffer(one).raw())
+        return len(self.large)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, parts: Sequence[bytes]) -> None:
+        super().__init__(io.BytesIO(parts[0]))
+        self._parts = parts
+
+    def persistent_load(self, position: int) -> bytes:
+        return self._parts[position]
+
+
+class Channel:
+    def __init__(self, connected: socket.socket) -> None:
+        self.socket = connected
+
+    def send(self, message: Any) -> None:
+        parts = dumps(message)
+        for part in (struct.pack(f"{len(parts) + 1}q", len(parts), *map(len, parts)), *parts):
+            self.socket.sendall(part)
+
+    def receive(self) -> Any:
+        [n_parts] = struct.unpack("q", self._read(8))
+        return loads([self._read(size) for size in struct.unpack(f"{n_parts}q", self._read(8 * n_parts))])
+
+    def has_message(self, milliseconds: int) -> bool:
+        poller = select.poll()
+        poller.register(self.socket, select.POLLIN)
+        return bool(poller.poll(milliseconds))
+
+    def _read(self, n_bytes: int) -> bytes:
+        pieces = []
+        while n_bytes:
+            pieces.append(self.socket.recv(min(n_bytes, _MOST_AT_ONCE_BYTES), socket.MSG_WAITALL))
+            if not pieces[-1]:
+                raise EOFError
+            n_bytes -= len(pieces[-1])
+        return b"".join(pieces)

@@ -1,0 +1,117 @@
+"""An operation: a function from a request to a reply, and what the service must know to run it."""
+
+import math
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar, get_type_hints
+
+from mtbayes.schemas.base import FileRequest, Query, Request, to_json
+from mtbayes.storage.workspace import Workspace
+
+R = TypeVar("R", bound=Request)
+P = TypeVar("P")
+
+JSON, CSV, SVG = "application/json", "text/csv", "image/svg+xml"
+# The least that a reply in each format is taken to cost. It keeps Polars and Matplotlib out of the server.
+_FORMAT_SECONDS = {CSV: 0.01, SVG: 0.15}
+_SECONDS_PER_NUMBER_WRITTEN = 50e-9
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What a request will cost, estimated before it runs. Within a factor of a few is close enough."""
+
+    seconds: float = 0.0  # of computing
+    reply_numbers: int = 0  # how many numbers and labels the reply holds
+
+    def total_seconds(self, media_type: str) -> float:
+        return (
+            self.seconds
+            + self.reply_numbers * _SECONDS_PER_NUMBER_WRITTEN
+            + _FORMAT_SECONDS.get(media_type, 0)
+        )
+
+
+def long_work(request: Request, workspace: Workspace) -> Work:
+    """The estimate for work that always queues with the fits."""
+    return Work(math.inf)
+
+
+def no_work(request: Request, workspace: Workspace) -> Work:
+    """The estimate for an operation that computes next to nothing, though it may wait for the store."""
+    return Work()
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Generic[R, P]):
+    name: str  # its path without the first slash, and its name in /jobs
+    method: str
+    run: Callable[[R, Workspace], P]
+    request: type[R]
+    reply: Any  # a type
+    status: int
+    media_type: str  # unless `Accept` prefers one of the formats
+    tag: str
+    work: Callable[[R, Workspace], Work]
+    formats: Mapping[str, Callable[[R, P, Workspace], bytes]]  # by media type
+    cached: bool
+    run_many: Callable[[Sequence[R]], Sequence[P]] | None  # for tiny requests that need no workspace
+
+    @cached_property
+    def takes_json(self) -> bool:
+        return not issubclass(self.request, Query)
+
+    @cached_property
+    def takes_file(self) -> bool:
+        return issubclass(self.request, FileRequest)
+
+    def render(self, request: R, workspace: Workspace, media_type: str) -> bytes:
+        reply = self.run(request, workspace)
+        if media_type != self.media_type:
+            return self.formats[media_type](request, reply, workspace)
+        return reply if isinstance(reply, bytes) else to_json(reply)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It goes to a child process by its name, as a function does."""
+        return pkgutil.resolve_name, (f"{self.run.__module__}:{self.run.__name__}",)
+
+
+def operation(
+    name: str,
+    tag: str,
+    *,
+    method: str = "POST",
+    work: Callable[[Any, Workspace], Work] = long_work,
+    media_type: str = JSON,
+    formats: Mapping[str, Callable[[Any, Any, Workspace], bytes]] | None = None,
+    cached: bool = True,
+    run_many: Callable[[Sequence[Any]], Sequence[Any]] | None = None,
+) -> Callable[[Callable[[R, Workspace], P]], Operation[R, P]]:
+    """The function's name is the operation id, its docstring the description, its annotations the schemas.
+
+    A function that returns None replies 204, and bytes go out as they are.
+    Only a POST of JSON is cached, unless `cached` is false.
+    """
+
+    def decorate(run: Callable[[R, Workspace], P]) -> Operation[R, P]:
+        request, _, reply = get_type_hints(run, include_extras=True).values()
+        is_cached = cached and method == "POST" and not issubclass(request, Query)
+        status = 204 if reply is type(None) else 200
+        return Operation(
+            name,
+            method,
+            run,
+            request,
+            reply,
+            status,
+            media_type,
+            tag,
+            work,
+            formats or {},
+            is_cached,
+            run_many,
+        )
+
+    return decorate
