@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 HOST ?= 127.0.0.1
 PORT ?= 8000
+# javax.annotation, as Debian installs it. The generator's own jar has the Java client's other libraries.
+JAVA_ANNOTATIONS ?= /usr/share/java/geronimo-annotation-1.3-spec.jar
 
 .PHONY: run test check format openapi clients lock benchmark
 
@@ -25,16 +27,22 @@ format: .venv/installed-dev
 openapi: .venv/installed
 	$(BIN)/mtbayes openapi > openapi/openapi.json
 
-# Needs Node.js. The generators have an environment of their own.
+# Needs Node.js and a JDK. The generators have an environment of their own.
 clients: clients/generators
 	PATH="$(CURDIR)/clients/generators/bin:$$PATH" openapi-python-client generate \
 		--path openapi/openapi.json --output-path clients/python --overwrite --fail-on-warning
 	echo '{"type": "module"}' > clients/package.json
 	cd examples && npm install --no-package-lock --no-audit --no-fund && npm run generate
+	rm -rf clients/java && mkdir -p clients/java/lib
+	cp clients/generators/lib/*/site-packages/openapi_generator_cli/*.jar $(JAVA_ANNOTATIONS) clients/java/lib
+	java -jar clients/java/lib/openapi-generator.jar generate --input-spec openapi/openapi.json --output clients/java \
+		--generator-name java --library native --additional-properties openApiNullable=false > clients/java/generator.log
+	javac -nowarn -cp "clients/java/lib/*" -d clients/java/classes $$(find clients/java/src/main -name '*.java')
 
-clients/generators:
+clients/generators: Makefile
 	$(PYTHON) -m venv $@
-	$@/bin/pip install --quiet openapi-python-client==0.29.1
+	$@/bin/pip install --quiet openapi-python-client==0.29.1 openapi-generator-cli==7.26.0
+	touch $@
 
 # Needs uv.
 lock:

@@ -14,9 +14,7 @@ ROOT = Path(__file__).parents[2]
 FILE = ROOT / "openapi" / "openapi.json"
 DOCUMENT = json.loads(FILE.read_text())
 CLIENT_OUTPUT = ["risk: 0.1459", 'labels: ["no","yes"]', "labels: [0,1]", "job: done"]
-needs_clients = pytest.mark.skipif(
-    not (ROOT / "clients" / "typescript").exists(), reason="needs `make clients`"
-)
+needs_clients = pytest.mark.skipif(not (ROOT / "clients" / "java").exists(), reason="needs `make clients`")
 
 
 def examples():
@@ -100,6 +98,18 @@ def test_the_python_client(server):
         ).splitlines()
         == CLIENT_OUTPUT
     )
+
+
+@needs_clients
+def test_the_java_client_which_offers_to_upgrade_to_http2(server):
+    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", "clients/java/classes:clients/java/lib/*"]
+    output = subprocess.check_output([*command, "examples/JavaClient.java", server.url], cwd=ROOT, text=True)
+    assert output.splitlines() == [
+        *CLIENT_OUTPUT[:3],
+        "labels: [-1,2]",
+        'labels: ["007","true"]',
+        "job: done",
+    ]
 
 
 @needs_clients

@@ -15,6 +15,7 @@ from mtbayes.schemas.specification import EXAMPLE
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 RUNNABLE = {operation.name: operation for operation in OPERATIONS if operation.method == "POST"}
+_NO_SOURCE = {"use_attribute_docstrings": False}  # Pydantic would search the stack for each made class
 
 
 class Submission(Request):
@@ -26,14 +27,17 @@ def with_time_limit(options: type[Request]) -> Any:
     """The query of a file route, as a job takes it."""
     field: Any = Submission.model_fields["time_limit_seconds"]
     return create_model(
-        f"{options.__name__}Job", __base__=options, time_limit_seconds=(field.annotation, field)
+        f"{options.__name__}Job",
+        __base__=options,
+        __cls_kwargs__=_NO_SOURCE,
+        time_limit_seconds=(field.annotation, field),
     )
 
 
 def _variant(operation: Operation[Any, Any]) -> type[Submission]:
     fields: Any = {"operation": (Literal[operation.name], ...), "request": (operation.request, ...)}
     variant: type[Submission] = create_model(
-        f"{to_pascal(operation.run.__name__)}Job", __base__=Submission, **fields
+        f"{to_pascal(operation.run.__name__)}Job", __base__=Submission, __cls_kwargs__=_NO_SOURCE, **fields
     )
     return variant
 
