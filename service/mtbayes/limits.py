@@ -23,6 +23,7 @@ PICTURE_CELLS = 1_100_000
 PICTURE_TASKS = 16
 TRIALS = 10_000
 SIMULATED_CELLS = 10**11  # over all trials
+SIMULATED_MEANS = 2_000_000  # tasks x dimension; a fit holds some twenty arrays of that size
 BATCH = 10_000
 BATCH_MATRIX_ENTRIES = 2_000_000
 

@@ -1,6 +1,7 @@
 import copy
 import csv
 import io
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -106,6 +107,35 @@ def test_in_a_picture_names_stay_text(api, axes):
     texts = [element.text for element in ElementTree.fromstring(reply.content).findall(".//{*}text")]
     assert {"<script>$x$", "_ &", "snr", "Bayes risk"} <= set(texts)
     assert any("Phase boundary" in str(text) for text in texts) == (axes[-1]["steps"] > 1 and len(axes) == 2)
+
+
+@pytest.mark.parametrize("title", ["same", "risk_a"])
+def test_as_csv_no_column_is_lost_to_another_of_its_title(api, title):
+    axes = [axis("snr", 1, 2, 2, title=title), axis("alpha", 3, 4, 2, title=title)]
+    reply = api.post("/sweep", json=sweep(UNLABELLED, *axes), headers={"accept": "text/csv"})
+    header, *rows = (line.split(",") for line in reply.text.splitlines())
+    assert len(set(header)) == len(header) == 4
+    assert [[float(cell) for cell in row[:2]] for row in rows] == [[1, 3], [1, 4], [2, 3], [2, 4]]
+
+
+def test_a_map_puts_its_ticks_and_its_boundary_where_the_formula_does(api):
+    """With one task the boundary is alpha x snr² = 1. One axis is logarithmic, and one runs backwards."""
+    specification = {"tasks": [{"snr": 1, "alpha": 1, "eta": 0}]}
+    request = sweep(specification, axis("snr", 0.1, 100, 9, scale="log"), axis("alpha", 40, 10, 7))
+    picture = ElementTree.fromstring(
+        api.post("/sweep", json=request, headers={"accept": "image/svg+xml"}).content
+    )
+    paths = [
+        np.array(re.findall(r"-?[\d.]+", path.get("d")), float) for path in picture.findall(".//{*}path")
+    ]
+    marks = [path for path in paths if len(path) == 4]
+    across = sorted(mark[0] for mark in marks if mark[0] == mark[2])
+    up = sorted(mark[1] for mark in marks if mark[1] == mark[3] and mark[2] < mark[0])
+    x, y = max(paths, key=len).reshape(-1, 2).T
+    snr = 10 ** np.interp(x, across, [-1, 0, 1, 2])
+    alpha = np.interp(y, up, [40, 30, 20, 10])
+    assert np.ptp(alpha) == pytest.approx(30)
+    assert alpha * snr**2 == pytest.approx(1, abs=0.01)
 
 
 def test_bad_sweeps_are_refused(refused):

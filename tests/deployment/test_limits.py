@@ -76,6 +76,16 @@ CASES = {
     "sweep work": ("/sweep", lambda: sweep(100, limits.SWEEP_WORK // 100**3 + 1, 1)),
     "sample": ("/sample", lambda: {"specification": RISK | {"dimension": 10_001}}),
     "trials": ("/simulate", lambda: {"specification": RISK | {"dimension": 10}, "trials": limits.TRIALS + 1}),
+    "simulated means": (
+        "/simulate",
+        lambda: {
+            "specification": {
+                "tasks": [{"snr": 1, "labeled": 2}] * 60,
+                "correlation": 0,
+                "dimension": 200_000,
+            }
+        },
+    ),
     "simulated cells": (
         "/simulate",
         lambda: {"specification": RISK | {"dimension": 2317}, "trials": limits.TRIALS},

@@ -51,6 +51,10 @@ def simulate(request: SimulateRequest, workspace: Workspace) -> SimulateReply:
     n_rows = int((design.n_labeled + design.n_unlabeled + request.test_rows).sum())
     if (cells := request.trials * n_rows * design.dimension) > limits.SIMULATED_CELLS:
         raise TooLarge(f"trials: they would draw {cells:,} numbers; the limit is {limits.SIMULATED_CELLS:,}.")
+    if (n_numbers := len(names) * design.dimension) > limits.SIMULATED_MEANS:
+        raise TooLarge(
+            f"specification: tasks x dimension is {n_numbers:,}; the limit is {limits.SIMULATED_MEANS:,}."
+        )
     result = simulation.simulate(
         METHODS[request.method],
         **vars(design),

@@ -33,7 +33,8 @@ def _boundary_steps(request: SweepRequest) -> int:
 
 def _work(request: SweepRequest, workspace: Workspace) -> Work:
     n_tasks, n_reported = len(request.specification.tasks), len(request.tasks or ())
-    return Work(0.002 + request.n_cells * n_tasks**2 * _SECONDS_PER_ENTRY, request.n_cells * n_reported)
+    n_solved = request.n_cells + _boundary_steps(request) ** 2 * (len(request.axes) == 2)  # for a picture
+    return Work(0.002 + n_solved * n_tasks**2 * _SECONDS_PER_ENTRY, request.n_cells * n_reported)
 
 
 def _as_csv(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> bytes:
@@ -93,7 +94,7 @@ def _swept_axes(request: SweepRequest, steps: int | None = None) -> list[SweptAx
         chosen = [names[task] for task in _positions(axis.tasks, request, f"axes[{position}].tasks")]
         title = axis.parameter if chosen == names else f"{axis.parameter} of {', '.join(chosen)}"
         values = (np.geomspace if axis.scale == "log" else np.linspace)(
-            axis.start, axis.stop, steps or axis.steps
+            axis.start, axis.stop if axis.steps > 1 else axis.start, steps or axis.steps
         )
         values = np.rint(values) if axis.parameter in COUNTS else values
         axes.append(SweptAxis(axis.parameter, chosen, axis.title or title, axis.scale, values))

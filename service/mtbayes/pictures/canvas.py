@@ -26,10 +26,12 @@ matplotlib.rcParams.update(
 _drawing = threading.Lock()  # Matplotlib's fonts are shared between threads
 
 
-def render(draw: Callable[[Figure], object], size: tuple[float, float] = (7.2, 4.4)) -> bytes:
-    """The SVG of what `draw` puts on a figure of `size` inches."""
+def render(
+    draw: Callable[[Figure], object], size: tuple[float, float] = (7.2, 4.4), arrange: bool = True
+) -> bytes:
+    """The SVG of what `draw` puts on a figure of `size` inches. Arranging it takes a second drawing."""
     with _drawing:
-        figure = Figure(figsize=size, layout="constrained")
+        figure = Figure(figsize=size, layout="constrained" if arrange else None)
         draw(figure)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))

@@ -3,18 +3,24 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter, ScalarFormatter
 
 from mtbayes.arrays import Floats
 from mtbayes.pictures.canvas import COLOURS, caption, render
 
 _DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]  # so that curves that coincide both show
-_BOUNDARY_COLOUR = COLOURS[1]
+_BOUNDARY_STYLE: dict[str, Any] = {"color": COLOURS[1], "linewidth": 2.2, "solid_capstyle": "butt"}
+# In inches: a map, the step from one to the next, the margins around them all, and a tick.
+_WIDTH, _HEIGHT, _ACROSS, _DOWN = 3.4, 2.8, 3.7, 3.25
+_LEFT, _RIGHT, _BELOW, _TICK = 1.0, 1.0, 1.05, 0.05
+_MOST_PIXELS = 1000  # along a side of a map
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,37 @@ class Scale:
     name: str
     values: Floats
     logarithmic: bool
+
+    @property
+    def order(self) -> slice:
+        """The cells to draw, from the lowest value to the highest."""
+        stride = math.ceil(len(self.values) / _MOST_PIXELS)
+        return slice(None, None, stride if self.values[0] <= self.values[-1] else -stride)
+
+    def fraction(self, values: Floats) -> Floats:
+        """How far along a map they lie. Its cells are evenly spaced on this scale."""
+        low, high = self._straightened(np.sort(self.values[[0, -1]]))
+        if low == high:  # the one value fills the map
+            return (np.arange(len(values)) + 0.5) / len(values)
+        n_cells = len(self.values)
+        fractions: Floats = (
+            (self._straightened(values) - low) / (high - low) * (n_cells - 1) + 0.5
+        ) / n_cells
+        return fractions
+
+    def ticks(self) -> Floats:
+        low, high = self.values.min(), self.values.max()
+        locator: Any = MaxNLocator(5, steps=[1, 2, 5, 10])
+        if self.logarithmic and 0 < 10 * low < high:
+            locator = LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=6)
+        ticks: Floats = locator.tick_values(low, high)
+        slack = 1e-9 * abs(ticks)
+        ticks = ticks[(low - slack <= ticks) & (ticks <= high + slack)]
+        return ticks if low < high and len(ticks) else self.values[:1]
+
+    def _straightened(self, values: Floats) -> Floats:
+        least = 0.5 if self.values.min() == 0 else 0  # a count may round to 0
+        return np.log(np.maximum(values, least)) if self.logarithmic else values
 
 
 @dataclass(frozen=True)
@@ -41,7 +78,11 @@ def curves(x: Scale, risks: Mapping[str, Floats]) -> bytes:
             axes.plot(x.values, risk, linestyle=_DASHES[at % len(_DASHES)], linewidth=2.2, marker=marker)[0]
             for at, risk in enumerate(risks.values())
         ]
-        _label(axes, x)
+        axes.set_xlabel(caption(x.name, 48))
+        if x.logarithmic and (x.values > 0).any():
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")  # the usual labels are formulas, which are switched off
+            axes.xaxis.set_minor_formatter("" if x.values.max() > 10 * x.values.min() else ScalarFormatter())
         axes.set(ylabel="Bayes risk", ylim=(0, None))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.25)
@@ -54,48 +95,69 @@ def curves(x: Scale, risks: Mapping[str, Floats]) -> bytes:
 
 
 def maps(x: Scale, y: Scale, risks: Mapping[str, Floats], boundary: Boundary) -> bytes:
+    """They all lie on one sheet that is measured in inches. Axes for each would take ten times as long."""
     n_columns = math.ceil(math.sqrt(len(risks)))
     n_rows = math.ceil(len(risks) / n_columns)
+    width, height = _LEFT + n_columns * _ACROSS + _RIGHT, _BELOW + n_rows * _DOWN
 
     def draw(figure: Figure) -> None:
-        panels = [figure.add_subplot(n_rows, n_columns, at + 1) for at in range(len(risks))]
+        sheet = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height), autoscale_on=False)
+        sheet.set_axis_off()
         crossed = False
-        for axes, (name, risk), eigenvalue in zip(panels, risks.items(), boundary.eigenvalues, strict=True):
-            cells = risk.reshape(len(x.values), len(y.values)).T
-            mesh = axes.pcolormesh(
-                _edges(x), _edges(y), cells, vmin=0, vmax=0.5, cmap="cividis", rasterized=True
-            )
-            _label(axes, x, y)
-            axes.set_title(caption(name))
+        for at, ((name, risk), eigenvalue) in enumerate(
+            zip(risks.items(), boundary.eigenvalues, strict=True)
+        ):
+            row, column = divmod(at, n_columns)
+            left, bottom = _LEFT + column * _ACROSS, _BELOW + (n_rows - 1 - row) * _DOWN
+            _paint(sheet, risk.reshape(len(x.values), -1)[x.order, y.order].T, left, bottom, _WIDTH, _HEIGHT)
+            sheet.text(left + _WIDTH / 2, bottom + _HEIGHT + 0.08, caption(name), ha="center", size="large")
             if (eigenvalue < 1).any() and (eigenvalue > 1).any():
-                crossed, heights = True, eigenvalue.reshape(len(boundary.x), len(boundary.y)).T
-                axes.contour(boundary.x, boundary.y, heights, [1], colors=_BOUNDARY_COLOUR, linewidths=2.2)
-        figure.colorbar(mesh, ax=panels, label="Bayes risk", format=PercentFormatter(1, decimals=0))
-        if crossed:
-            line = Line2D([], [], color=_BOUNDARY_COLOUR, linewidth=2.2)
-            text = "Phase boundary: on its yellow side, no method beats guessing"
-            figure.legend([line], [text], loc="outside lower center")
+                across, up = left + _WIDTH * x.fraction(boundary.x), bottom + _HEIGHT * y.fraction(boundary.y)
+                heights = np.ma.masked_invalid(eigenvalue.reshape(len(across), -1).T)
+                for line in contour_generator(across, up, heights).lines(1):
+                    crossed = True
+                    sheet.plot(*np.transpose(line), **_BOUNDARY_STYLE)
+            if column == 0:
+                _ruler(sheet, left, bottom + _HEIGHT * y.fraction(y.ticks()), _numbers(y.ticks()), -1)
+                sheet.text(0.1, bottom + _HEIGHT / 2, caption(y.name, 36), rotation=90, va="center")
+            if at + n_columns >= len(risks):
+                for place, text in zip(
+                    left + _WIDTH * x.fraction(x.ticks()), _numbers(x.ticks()), strict=True
+                ):
+                    sheet.plot([place, place], [bottom, bottom - _TICK], color="black", linewidth=0.8)
+                    sheet.text(place, bottom - 2 * _TICK, text, ha="center", va="top")
+                sheet.text(left + _WIDTH / 2, bottom - 0.5, caption(x.name, 42), ha="center")
+        _legends(sheet, width - _RIGHT, height - _DOWN, crossed)
 
-    return render(draw, (max(4 * n_columns + 1.2, 6.4), 3.6 * n_rows + 0.6))
+    return render(draw, (width, height), arrange=False)
 
 
-def _edges(scale: Scale) -> Floats:
-    """Of the cells, which are evenly spaced on their scale."""
-    first, last = scale.values[[0, -1]]
-    if scale.logarithmic:
-        first, last = np.log(np.maximum([first, last], 0.5 if min(first, last) == 0 else 0))  # a count of 0
-    half = (last - first) / (len(scale.values) - 1) / 2 if last != first else 0.05 * (abs(first) or 1)
-    edges = np.linspace(first - half, last + half, len(scale.values) + 1)
-    return np.exp(edges) if scale.logarithmic else edges
+def _legends(sheet: Axes, left: float, bottom: float, crossed: bool) -> None:
+    """The colours, beside the first row, and the meaning of the boundary, at the foot."""
+    _paint(sheet, np.linspace(0, 0.5, 256)[:, None], left, bottom, 0.15, _HEIGHT)
+    percents = [f"{percent}%" for percent in range(0, 51, 10)]
+    _ruler(sheet, left + 0.15, bottom + np.linspace(0, _HEIGHT, len(percents)), percents, 1)
+    sheet.text(left + 0.72, bottom + _HEIGHT / 2, "Bayes risk", rotation=90, va="center")
+    if crossed:
+        sheet.plot([0.3, 0.6], [0.2, 0.2], **_BOUNDARY_STYLE)
+        sheet.text(0.7, 0.2, "Phase boundary: on its yellow side, no method beats guessing", va="center")
 
 
-def _label(axes: Axes, x: Scale, y: Scale | None = None) -> None:
-    for scale, axis, set_scale in ((x, axes.xaxis, axes.set_xscale), (y, axes.yaxis, axes.set_yscale)):
-        if scale is not None:
-            axis.set_label_text(caption(scale.name, 48))
-            if scale.logarithmic and (scale.values > 0).any():
-                set_scale("log")
-                # The usual labels are formulas, which are switched off.
-                axis.set_major_formatter("{x:g}")
-                wide = scale.values.max() > 10 * scale.values.min()
-                axis.set_minor_formatter("" if wide else ScalarFormatter())
+def _paint(sheet: Axes, risks: Floats, left: float, bottom: float, width: float, height: float) -> None:
+    """A pixel for each cell, which the viewer enlarges."""
+    colours, extent = (
+        colormaps["cividis"](2 * risks, bytes=True),
+        (left, left + width, bottom, bottom + height),
+    )
+    sheet.imshow(colours, extent=extent, origin="lower", aspect="auto", interpolation="none")
+
+
+def _ruler(sheet: Axes, edge: float, heights: Floats, texts: list[str], side: int) -> None:
+    """Ticks and their labels on the left (-1) or the right (1) of a vertical edge."""
+    for height, text in zip(heights, texts, strict=True):
+        sheet.plot([edge, edge + side * _TICK], [height, height], color="black", linewidth=0.8)
+        sheet.text(edge + 2 * side * _TICK, height, text, ha="left" if side > 0 else "right", va="center")
+
+
+def _numbers(ticks: Floats) -> list[str]:
+    return [f"{tick:g}" for tick in ticks]
