@@ -116,7 +116,7 @@ def maps(x: Scale, y: Scale, risks: Mapping[str, Floats], boundary: Boundary) ->
                 heights = np.ma.masked_invalid(eigenvalue.reshape(len(across), -1).T)
                 for line in contour_generator(across, up, heights).lines(1):
                     crossed = True
-                    sheet.plot(*np.transpose(line), **_BOUNDARY_STYLE)
+                    sheet.plot(*np.asarray(line).T, **_BOUNDARY_STYLE)
             if column == 0:
                 _ruler(sheet, left, bottom + _HEIGHT * y.fraction(y.ticks()), _numbers(y.ticks()), -1)
                 sheet.text(0.1, bottom + _HEIGHT / 2, caption(y.name, 36), rotation=90, va="center")
