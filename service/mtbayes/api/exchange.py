@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 import mimeparse
+import numpy as np
 from starlette.types import Receive, Send
 
 from mtbayes.api.access import Headers
+from mtbayes.engine.call import Body
 from mtbayes.engine.engine import Engine
 from mtbayes.engine.operation import JSON
 from mtbayes.errors import Cancelled, InvalidInput, Overloaded, TooLarge, UnsupportedEncoding
@@ -51,7 +53,7 @@ class Exchange:
     held: int = 0  # given back when the request ends
     cache: str = "none"
 
-    async def body(self, limit: int) -> bytes:
+    async def body(self, limit: int) -> Body:
         limit, encoding = min(limit, self.budget.limit), self.headers.get(b"content-encoding", b"").lower()
         if encoding not in (b"", b"identity", b"gzip", b"x-gzip"):
             raise UnsupportedEncoding("Content-Encoding: send the body as it is, or with gzip.")
@@ -80,24 +82,26 @@ class Exchange:
                 )
         await send({"type": "http.response.body", "body": body[start:]})
 
-    async def _received(self, limit: int) -> bytes:
-        declared, buffer = int(self.headers.get(b"content-length", 0)), None
+    async def _received(self, limit: int) -> Body:
+        declared, chunks = int(self.headers.get(b"content-length", 0)), io.BytesIO()
         self._admit(declared, limit)
+        # NumPy asks for huge pages, which take a sixth of the time to fill, and cost nothing until then.
+        large = np.empty(declared, np.uint8).data if declared > MIB else None
         while True:
             message = await self.receive()
             if message["type"] == "http.disconnect":
                 raise Cancelled("The caller left.")
             chunk: bytes = message["body"]
             self._admit(self.held + len(chunk), limit)
+            if large is None:
+                chunks.write(chunk)
+            else:
+                large[self.held : self.held + len(chunk)] = chunk
             self._hold(len(chunk))
-            if buffer is None and not message["more_body"]:
-                return chunk
-            buffer = buffer or io.BytesIO(bytes(declared))  # its pages cost nothing until they are written
-            buffer.write(chunk)
             if not message["more_body"]:
-                return buffer.getvalue()
+                return large or chunks.getvalue()
 
-    async def _unpacked(self, body: bytes, limit: int) -> bytes:
+    async def _unpacked(self, body: Body, limit: int) -> bytes:
         file, buffer = gzip.GzipFile(fileobj=io.BytesIO(body)), io.BytesIO()
         try:
             while n_bytes := await self.engine.on_a_thread(

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, lru_cache
+from typing import Any, TypeVar, cast
 
 from mtbayes.engine.channel import dumps, loads
 from mtbayes.engine.isolation import ask_parent, run_isolated
@@ -17,35 +17,43 @@ from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace
 
 T = TypeVar("T")
+Body = bytes | memoryview  # a view is large, so only a child reads it, and there it is bytes
 
 _WORTH_SHARING_SECONDS = 0.2
-_CHILD_MEMORY_BYTES = 32 * MIB
+_TINY_BYTES, _CHILD_MEMORY_BYTES = 2048, 32 * MIB
 
 
 @dataclass(slots=True)
 class Call:
     operation: Operation[Any, Any]
     owner: str
-    body: bytes = b""
+    body: Body = b""
     parameters: Parameters = ()  # from the query and the path
     media_type: str = JSON
     parsed: list[bytes] | None = None  # the request, pickled by the child that read the body
 
-    def request(self) -> Any:
+    def read(self) -> tuple[Any, str | None]:
+        """The request, and its key in the cache."""
         if self.parsed:
-            return loads(self.parsed)
-        return parse_request(self.operation.request, self.body, self.parameters)
-
-    def cache_key(self, request: Request) -> str | None:
-        if not self.operation.cached:
-            return None
-        return f"{self.operation.run.__name__}-{request.fingerprint}.{self.media_type.partition('/')[2][:3]}"
+            request = loads(self.parsed)
+        elif self.operation.cached and len(self.body) <= _TINY_BYTES and not self.parameters:
+            return _read_tiny(self.operation, self.body, self.media_type)
+        else:
+            request = parse_request(self.operation.request, cast(bytes, self.body), self.parameters)
+        return request, self.operation.cache_key(request, self.media_type)
 
     def seconds(self, request: Request, workspace: Workspace) -> float:
         return self.operation.work(request, workspace).total_seconds(self.media_type)
 
     def compute(self, request: Request, workspace: Workspace) -> Result:
         return workspace.result(self.operation.render(request, workspace, self.media_type))
+
+
+@lru_cache(maxsize=256)
+def _read_tiny(operation: Operation[Any, Any], body: bytes, media_type: str) -> tuple[Any, str | None]:
+    """Validating and hashing would be half the cost of a reply from the cache."""
+    request = parse_request(operation.request, body, ())
+    return request, operation.cache_key(request, media_type)
 
 
 @dataclass(slots=True)
@@ -81,8 +89,7 @@ def run_in_child(
 
 def within(workspace: Workspace, call: Call, allowance: float) -> Answer | Deferred | None:
     """In a child, answer if it takes at most `allowance` seconds. None means that the parent has it."""
-    request = call.request()
-    key = call.cache_key(request)
+    request, key = call.read()
     if key and ask_parent(key):
         return None
     if (seconds := call.seconds(request, workspace)) > allowance:
@@ -93,8 +100,8 @@ def within(workspace: Workspace, call: Call, allowance: float) -> Answer | Defer
 
 def to_the_end(workspace: Workspace, call: Call, request: Request | None = None) -> Answer:
     """In a child, answer however long it takes. Costly replies pass between workers through the store."""
-    request, start = request or call.request(), time.monotonic()
-    key = call.cache_key(request)
+    request, start = request or call.read()[0], time.monotonic()
+    key = call.operation.cache_key(request, call.media_type)
     if key and (result := workspace.results.fetch(call.owner, key)) and workspace.still_has(result):
         return Answer(result, key, hit=True)
     result = call.compute(request, workspace)

@@ -57,8 +57,7 @@ class Engine:
         return await self._threads.run(work, departure)
 
     async def _in_the_server(self, call: Call, departure: Departure) -> Answer | Deferred:
-        request = call.request()
-        key, run_many = call.cache_key(request), call.operation.run_many
+        (request, key), run_many = call.read(), call.operation.run_many
         workspace = Workspace(self.storage, call.owner, may_wait=False)
         try:
             if step := _recall_or_defer(call, request, key, workspace):

@@ -67,6 +67,11 @@ class Operation(Generic[R, P]):
     def takes_file(self) -> bool:
         return issubclass(self.request, FileRequest)
 
+    def cache_key(self, request: R, media_type: str) -> str | None:
+        if not self.cached:
+            return None
+        return f"{self.run.__name__}-{request.fingerprint}.{media_type.partition('/')[2][:3]}"
+
     def render(self, request: R, workspace: Workspace, media_type: str) -> bytes:
         reply = self.run(request, workspace)
         if media_type != self.media_type:

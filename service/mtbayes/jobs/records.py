@@ -77,7 +77,7 @@ class Job:
             return Call(RUNNABLE[submission.operation], self.owner), submission.request
         name, query = orjson.loads(stored[:end])
         call = Call(RUNNABLE[name], self.owner, stored[end + 1 :], query)
-        return call, call.request()
+        return call, call.read()[0]
 
     def is_pending(self) -> bool:
         return self.storage.objects.exists(self._request)

@@ -70,7 +70,7 @@ class Workspace:
     def __init__(self, storage: Storage, owner: str, may_wait: bool = True) -> None:
         self._storage, self.owner, self.may_wait = storage, owner, may_wait
         self.settings, self.results = storage.settings, storage.results
-        self._touched: dict[str, float | None] = {}
+        self._touched: dict[str, _Loaded] = {}
         self._saved: list[str] = []
 
     def before_waiting(self) -> None:
@@ -94,19 +94,20 @@ class Workspace:
         self.storage.quota.claim(self.owner, {path: sum(map(len, pieces)) for path, pieces in files.items()})
         for (path, archive), value in zip(archives.items(), values.values(), strict=True):
             self.storage.objects.put(path, *files[path])
-            self._touched[path] = self._keep(path, value, archive).expires
+            self._touched[path] = self._keep(path, value, archive)
             self._saved.append(path)
 
     def load(self, kind: Kind[T], name: str) -> T:
+        """Within one request, the same id gives the same thing."""
         path = self._path(kind, name)
-        loaded = self._storage.loaded.get(path)
-        if loaded is None or not self._is_current(path, loaded):
+        loaded = self._touched.get(path) or self._storage.loaded.get(path)
+        if loaded is None or not (path in self._touched or self._is_current(path, loaded)):
             with self._expecting(kind, path):
                 archive = unpack(self.storage.objects.get(path))
             loaded = self._keep(path, kind.from_archive(archive), archive)
             if _is_past(loaded.expires):
                 raise NotFound(kind.missing)
-        self._touched[path] = loaded.expires
+        self._touched[path] = loaded
         value: T = loaded.value
         return value
 
@@ -143,7 +144,7 @@ class Workspace:
 
     def result(self, body: bytes) -> results.Result:
         """A reply, with what it depends on."""
-        return results.Result(body, self._touched, self._saved)
+        return results.Result(body, {path: one.expires for path, one in self._touched.items()}, self._saved)
 
     def still_has(self, result: results.Result) -> bool:
         """What the result read must exist, and what it stored must be whole, so that a refit mends it."""

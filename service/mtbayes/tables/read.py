@@ -33,7 +33,7 @@ _REFUSED = {
 
 
 def file_format(data: bytes) -> str:
-    return next((name for magic, name in _FORMATS.items() if data.startswith(magic)), "CSV")
+    return next((name for magic, name in _FORMATS.items() if data[: len(magic)] == magic), "CSV")
 
 
 def read_table(data: bytes, options: ReadOptions) -> Table:
