@@ -1,17 +1,23 @@
-FROM python:3.11-slim
+# pyamg has no wheel for Linux on arm64, so the libraries are installed where there is a compiler.
+FROM python:3.11-slim AS build
 
+RUN apt-get update && apt-get install -y --no-install-recommends g++
+RUN python -m venv /opt/mtbayes
 WORKDIR /build
 COPY requirements.txt ./
-RUN pip install --no-cache-dir -r requirements.txt
+RUN /opt/mtbayes/bin/pip install --no-cache-dir -r requirements.txt
 COPY pyproject.toml README.md ./
 COPY service service
-RUN pip install --no-cache-dir --no-deps . \
-    && useradd --create-home --uid 10001 mtbayes \
-    && install -d -o mtbayes -m 700 /data
+RUN /opt/mtbayes/bin/pip install --no-cache-dir --no-deps .
+
+FROM python:3.11-slim
+
+COPY --from=build /opt/mtbayes /opt/mtbayes
+RUN useradd --create-home --uid 10001 mtbayes && install -d -o mtbayes -m 700 /data
 
 USER 10001
 WORKDIR /data
-ENV MTBAYES_DATA_DIR=/data
+ENV PATH=/opt/mtbayes/bin:$PATH MTBAYES_DATA_DIR=/data
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=10s \

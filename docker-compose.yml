@@ -3,9 +3,9 @@
 #
 # Ports are on loopback only. Set MTBAYES_API_KEYS before you publish them further.
 
+# With no `image`, each service has a tag of its own. Builds that share a tag race for it.
 x-image: &image
   build: .
-  image: mtbayes
   restart: unless-stopped
   stop_grace_period: 70s
 
@@ -26,11 +26,9 @@ x-cluster: &cluster
     MTBAYES_REDIS_URL: redis://redis:6379
     MTBAYES_STORE_URL: s3://mtbayes
     AWS_ENDPOINT_URL: http://s3:8333
-  depends_on:
+  depends_on: &stores
     redis: { condition: service_healthy }
     s3: { condition: service_healthy }
-  deploy:
-    replicas: 2
 
 services:
   mtbayes:
@@ -39,13 +37,23 @@ services:
     ports: ["127.0.0.1:8000:8000"]
     volumes: [data:/data]
 
+  # Two services, since the containers of one would race for the ports of a range.
   replica:
     <<: *cluster
-    ports: ["127.0.0.1:8001-8002:8000"]
+    ports: ["127.0.0.1:8001:8000"]
+    depends_on:
+      <<: *stores
+      second-replica: { condition: service_started }
+
+  second-replica:
+    <<: *cluster
+    ports: ["127.0.0.1:8002:8000"]
 
   worker:
     <<: *cluster
     command: [mtbayes, worker]
+    deploy:
+      replicas: 2
     healthcheck:
       test: [CMD, python, -c, "import os, redis; redis.from_url(os.environ['MTBAYES_REDIS_URL']).ping()"]
 

@@ -86,6 +86,8 @@ def test_the_log_has_request_ids_and_neither_keys_nor_rows(keyed):
         ({"sec-fetch-site": "cross-site"}, 403),
         ({"host": "rebound.example:8000", "origin": "http://rebound.example:8000"}, 403),
         ({"host": "localhost:8000", "origin": "http://localhost:8000"}, 200),
+        ({"origin": "https://proxy.example", "sec-fetch-site": "same-origin"}, 200),
+        ({"host": "rebound.example", "sec-fetch-site": "same-origin"}, 403),
         ({"host": "[::1]:8000"}, 200),
     ],
 )
@@ -98,9 +100,11 @@ def test_with_no_keys_foreign_pages_and_rebound_names_are_refused(api, headers, 
     [
         (["--host", "0.0.0.0"], {}, "MTBAYES_ALLOW_PUBLIC_WITHOUT_KEYS"),
         ([], {"api_keys": "hunter2"}, "owner:key"),
+        (["--workers", "2"], {"store_url": "nonsense://bucket"}, "MTBAYES_STORE_URL"),
+        (["--workers", "2"], {"redis_url": "nonsense://:hunter2@localhost"}, "MTBAYES_REDIS_URL"),
     ],
 )
-def test_an_unsafe_start_is_refused(tmp_path, arguments, settings, message):
+def test_an_unsafe_or_hopeless_start_is_refused(tmp_path, arguments, settings, message):
     command = [sys.executable, "-m", "mtbayes", "serve", *arguments]
     ended = subprocess.run(
         command, env=environment(tmp_path, **settings), capture_output=True, text=True, timeout=30

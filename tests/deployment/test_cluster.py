@@ -5,12 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from benchmarks.harness import Server, environment, free_port, wait_until
+from mtbayes.errors import Unavailable
+from mtbayes.storage.objects import Objects
 from tests.deployment.shared import RISK, fit_request, predict_request, rows, running_job
 
 pytestmark = pytest.mark.skipif(
@@ -51,7 +55,11 @@ def cluster(tmp_path_factory):
         "-volume.max=20",
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    settings = {"redis_url": f"redis://127.0.0.1:{redis_port}", "store_url": "s3://mtbayes/tests"}
+    settings = {
+        "redis_url": f"redis://127.0.0.1:{redis_port}",
+        "store_url": "s3://mtbayes/tests",
+        "max_jobs": 3,
+    }
 
     with contextlib.ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
 
@@ -71,8 +79,12 @@ def cluster(tmp_path_factory):
             stack.enter_context(Server(tmp_path_factory.mktemp("replica"), **settings)).client for _ in "ab"
         )
         wait_until(lambda: first.get("/readyz").is_success, what="the bucket to take writes")
-        worker = run([sys.executable, "-m", "mtbayes", "worker"], folder, environment(folder, **settings))
-        yield SimpleNamespace(first=first, second=second, worker=worker, redis=redis, s3=s3)
+        env = environment(folder, compute_threads=1, **settings)
+        start_worker = partial(run, [sys.executable, "-m", "mtbayes", "worker"], folder, env)
+        worker = start_worker()
+        yield SimpleNamespace(
+            first=first, second=second, worker=worker, start_worker=start_worker, redis=redis, s3=s3
+        )
 
 
 def test_what_one_replica_stores_or_deletes_holds_on_the_other(cluster):
@@ -92,8 +104,36 @@ def test_a_job_is_cancelled_from_another_replica(cluster):
     assert cluster.first.finished(cluster.second.call("/jobs", QUICK_JOB)["job_id"])["status"] == "done"
 
 
+def test_a_busy_worker_takes_no_job_from_an_idle_one_and_replicas_share_the_places(cluster):
+    endless, replicas = running_job(cluster.first, 10_000), [cluster.first, cluster.second] * 10
+    with ThreadPoolExecutor(20) as threads:
+        replies = list(threads.map(lambda api: api.post("/jobs", json=QUICK_JOB), replicas))
+    assert sorted(reply.status_code for reply in replies) == [202] * 2 + [429] * 18
+    idle = cluster.start_worker()
+    for job_id in (reply.json()["job_id"] for reply in replies if reply.is_success):
+        assert cluster.first.finished(job_id, seconds=25)["status"] == "done"
+    assert cluster.first.delete(f"/jobs/{endless}").json()["status"] == "cancelled"
+    idle.process.terminate()
+    assert idle.process.wait(20) == 0
+
+
+@pytest.mark.parametrize(
+    ("bucket", "secret", "cause"),
+    [("mtbayes", "wrong", "SignatureDoesNotMatch"), ("absent", "test-secret", "NoSuchBucket")],
+)
+def test_a_wrong_key_or_bucket_is_unavailable_and_the_log_says_why(
+    cluster, monkeypatch, caplog, tmp_path, bucket, secret, cause
+):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret)
+    store = Objects(tmp_path, f"s3://{bucket}")
+    for attempt in (store.get, store.list):  # no write, as SeaweedFS would make the bucket
+        with pytest.raises(Unavailable):
+            attempt("models")
+        assert cause in caplog.records[-1].fields["cause"]
+
+
 def test_a_job_completes_after_its_worker_is_killed(cluster):
-    job_id = running_job(cluster.first, 200)
+    job_id = running_job(cluster.first, 120)
     cluster.worker.kill()
     assert cluster.second.get(f"/jobs/{job_id}").json()["status"] == "running"
     cluster.worker.start()

@@ -1,9 +1,10 @@
+import json
 import sys
 
 import psutil
 import pytest
 
-from benchmarks.harness import Server, fresh_server
+from benchmarks.harness import Server, fresh_server, npy_bytes
 from tests.deployment.shared import RISK, fit_request, predict_request, rows, running_job, simulation
 
 
@@ -15,6 +16,19 @@ def test_a_job_gives_what_the_route_gives(api):
     assert job["result"] == api.call("/fit-supervised", fit_request(11))
     assert api.delete(accepted.headers["location"]).json() == job
     assert api.get(accepted.headers["location"]).status_code == 404
+
+
+def test_a_file_can_be_a_job(api, refused):
+    def result(path, file):
+        return api.finished(api.call(f"/jobs{path}", content=file)["job_id"])
+
+    file = b"x;y;answer\n1,8;1,0;yes\n0,0;-0,8;no\n"
+    dataset = result("/datasets?label=answer&time_limit_seconds=60", file)["result"]
+    assert (dataset["columns"], api.get(f"/datasets/{dataset['dataset_id']}").json()) == (["x", "y"], dataset)
+    path, array = "/predict/file?model_id=example&task=new", npy_bytes(rows(shape=(100_000, 2))["features"])
+    assert result(path, array)["result"] == api.call(path, content=array)
+    assert result("/datasets", b"x\noops\n1\n")["error"]["code"] == "unreadable_file"
+    refused("/jobs/datasets?lable=x", file, "lable")
 
 
 def test_a_bad_request_is_refused_at_once_and_a_failure_is_explained(api, refused):
@@ -40,11 +54,15 @@ def test_cancelling_frees_the_thread_and_the_owners_place():
         assert api.get(f"/jobs/{endless}").json()["status"] == "cancelled"
 
 
-def test_an_accepted_job_outlives_a_kill_and_a_shutdown(tmp_path):
-    with Server(tmp_path) as first:
-        job_id = running_job(first.client, 250)
+def test_an_accepted_job_outlives_a_kill_and_a_shutdown_but_not_five_kills(tmp_path):
+    with Server(tmp_path, compute_threads=2) as first:
+        deadly, job_id = running_job(first.client, 10_000), running_job(first.client, 150)
         first.kill()
+    [path] = tmp_path.rglob(f"{deadly}.state")
+    assert json.loads(path.read_text())["attempts"] == 1
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"attempts": 5}))  # as after four more kills
     with Server(tmp_path) as second:
+        assert second.client.finished(deadly)["error"]["code"] == "worker_lost"
         assert second.client.get(f"/jobs/{job_id}").json()["status"] in ("queued", "running")
     with Server(tmp_path) as third:
         assert third.client.finished(job_id)["status"] == "done"

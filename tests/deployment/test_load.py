@@ -20,8 +20,9 @@ def test_overload_is_a_503_while_small_requests_go_on_and_a_caller_that_leaves_f
     with fresh_server(compute_threads=1, max_queue=0) as server, ThreadPoolExecutor() as threads:
         api = server.client
         model_id = api.call("/fit-supervised", fit_request())["model_id"]
+        large = {"features": rows(shape=(45_000, 5))["features"].tolist()}  # 4.5 MB
         impatient = threads.submit(api.post, "/simulate", json=simulation(10_000), timeout=3)
-        time.sleep(1)
+        server.busy_child()
         refused = api.post("/simulate", json=simulation(1))
         assert (refused.status_code, refused.json()["code"], refused.headers["retry-after"]) == (
             503,
@@ -30,6 +31,9 @@ def test_overload_is_a_503_while_small_requests_go_on_and_a_caller_that_leaves_f
         )
         assert api.post("/bayes-risk", json=RISK).is_success
         assert api.post("/predict", json=predict_request(model_id)).is_success
+        assert len(api.call("/predict", predict_request(model_id) | large)["labels"]) == 45_000
+        assert api.post("/fit-supervised", json=large | {"lables": []}).status_code == 422
+        assert api.post("/datasets", content=b"x\n1\n").is_success
         assert isinstance(impatient.exception(), httpx.TimeoutException)
         wait_until(
             lambda: api.post("/simulate", json=simulation(1)).is_success, 15, "the computation to stop"
@@ -73,6 +77,9 @@ def test_a_quota_is_per_owner_and_deleting_makes_room():
         assert a.post("/datasets", content=second).json()["code"] == "quota_exceeded"
         assert a.post("/datasets", content=first).is_success
         assert b.post("/datasets", content=second).is_success
+        sample = {"specification": RISK | {"dimension": 20}, "test_rows": 1000}  # only its training set fits
+        assert b.post("/sample", json=sample).json()["code"] == "quota_exceeded"
+        assert len(b.get("/datasets").json()["datasets"]) == 1
         a.delete(f"/datasets/{dataset_id}")
         assert a.post("/datasets", content=second).is_success
 
@@ -98,17 +105,20 @@ def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes():
         assert api.get("/readyz").is_success
 
 
-def test_sigterm_lets_requests_finish():
-    with fresh_server() as server, ThreadPoolExecutor() as threads:
-        reply = threads.submit(server.client.post, "/simulate", json=simulation(100))
-        time.sleep(0.5)
+def test_sigterm_lets_requests_finish_and_those_that_outlast_the_drain_get_a_503():
+    with fresh_server(drain_seconds=4, compute_threads=2) as server, ThreadPoolExecutor() as threads:
+        endless = threads.submit(server.client.post, "/simulate", json=simulation(10_000))
+        server.busy_child()
+        brief = threads.submit(server.client.post, "/simulate", json=simulation(25))
+        time.sleep(0.2)
         server.process.send_signal(signal.SIGTERM)
-        assert reply.result().status_code == 200
+        assert brief.result().status_code == 200
+        assert (endless.result().status_code, endless.result().json()["code"]) == (503, "unavailable")
         assert server.process.wait(30) == 0
 
 
-def test_several_workers_share_models_and_metrics():
-    with fresh_server("--workers", "2") as server, ThreadPoolExecutor(8) as threads:
+def test_several_workers_share_models_metrics_and_places_for_jobs_and_end_with_their_supervisor():
+    with fresh_server("--workers", "2", max_jobs=3) as server, ThreadPoolExecutor(20) as threads:
         wait_until(lambda: server.log.read_text().count("startup complete") == 2)
         model_id = server.client.call("/fit-supervised", fit_request())["model_id"]
 
@@ -128,6 +138,14 @@ def test_several_workers_share_models_and_metrics():
             ),
             5,
         )
+
+        job = {"operation": "simulate", "request": simulation(10_000)}
+        statuses = threads.map(lambda _: server.client.post("/jobs", json=job).status_code, range(20))
+        assert sorted(statuses) == [202] * 3 + [429] * 17
+
+        processes = server.processes()
+        server.process.kill()
+        wait_until(lambda: not any(map(is_alive, processes)), 20)
 
 
 def test_a_computation_that_dies_costs_one_request_and_none_outlives_the_server():

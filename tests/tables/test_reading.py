@@ -1,5 +1,6 @@
 import io
 import pickle
+import resource
 import zipfile
 
 import numpy as np
@@ -264,9 +265,20 @@ def test_sizes_are_refused_from_what_the_file_declares():
 def test_a_sheet_with_a_cell_in_its_far_corner_does_not_end_the_process():
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1
-    with pytest.raises(MtbayesError):
+    with pytest.raises((InvalidInput, TooLarge)):
         read_apart(written(book.save))
     assert len(read_apart(SAME_TABLE["xlsx"])) == 5
+
+
+@pytest.mark.parametrize(
+    "form", [form for form in SAME_TABLE if form.startswith(("xlsx", "Parquet", "Arrow"))]
+)
+def test_a_system_that_refuses_the_cap_on_memory_still_reads(form, monkeypatch):
+    def as_macos(*_):
+        raise ValueError("current limit exceeds maximum limit")
+
+    monkeypatch.setattr(resource, "setrlimit", as_macos)
+    assert len(read(SAME_TABLE[form])) == 5
 
 
 def damaged(data, rng):

@@ -89,7 +89,11 @@ def _read_rows(body: bytes, start: int, end: int) -> Floats:
         stop = body.find(b"]", start + _BLOCK_BYTES, end) + 1 or end
         if stop - start > _BLOCK_BYTES + _LONGEST_ROW_BYTES:
             raise TooLarge(f"A row of the matrix has more than {limits.COLUMNS:,} columns.")
-        block = _read_block(b"".join((b"[", memoryview(body)[start:stop], b"]")), n_rows, blocks[0].shape[1] if blocks else None)
+        block = _read_block(
+            b"".join((b"[", memoryview(body)[start:stop], b"]")),
+            n_rows,
+            blocks[0].shape[1] if blocks else None,
+        )
         blocks.append(block)
         n_rows += len(block)
         limits.check_shape(n_rows, block.shape[1], "The matrix")

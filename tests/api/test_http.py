@@ -1,0 +1,117 @@
+"""HTTP as RFC 9110 has it, and as real clients speak it."""
+
+import gzip
+import json
+import shutil
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+
+from mtbayes import limits
+from tests.deployment.shared import RISK
+
+PREDICT = {"model_id": "example", "task": "new", "features": [[1.8, 1.0]]}
+UPGRADE = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAMAAABk"}
+
+
+@pytest.mark.parametrize("n_rows", [1, 50_000])
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_to_upgrade_is_declined_and_the_body_is_read(api, n_rows, chunked):
+    body = json.dumps(PREDICT | {"features": [[1.8, 1.0]] * n_rows}).encode()
+    reply = api.post("/predict", content=iter([body[:9], body[9:]]) if chunked else body, headers=UPGRADE)
+    assert reply.json()["labels"] == ["yes"] * n_rows
+    assert api.get("/healthz", headers=UPGRADE).is_success
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_curl_with_http2(server):
+    command = ["curl", "-s", "--noproxy", "*", "--http2", f"{server.url}/predict", "-d", json.dumps(PREDICT)]
+    assert json.loads(subprocess.check_output(command))["labels"] == ["yes"]
+
+
+def test_a_tunnel_is_refused(api):
+    with socket.create_connection(("127.0.0.1", api.base_url.port)) as connection:
+        connection.sendall(b"CONNECT 127.0.0.1:%d HTTP/1.1\r\n\r\n" % api.base_url.port)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize(
+    ("accept", "expected"),
+    [
+        ("text/csv;q=0.1, */*", "application/json"),
+        ("text/csv, */*", "text/csv"),
+        ("TEXT/*", "text/csv"),
+        ("application/json;q=0, */*", "text/csv"),
+        ("text/csv, application/json", "application/json"),
+        ("text/html, image/gif, *; q=.2, */*; q=.2", "application/json"),
+        ("text/html", "application/json"),
+        ("nonsense", "application/json"),
+    ],
+)
+def test_accept_is_weighed(api, accept, expected):
+    reply = api.post("/predict", json=PREDICT, headers={"accept": accept})
+    assert (reply.headers["content-type"].split(";")[0], reply.headers["vary"]) == (expected, "Accept")
+
+
+@pytest.mark.parametrize(
+    ("path", "allowed"),
+    [("/models/any", "GET, HEAD, DELETE"), ("/datasets", "POST, GET, HEAD"), ("/docs", "GET, HEAD")],
+)
+def test_allow_lists_every_method_of_a_path(api, path, allowed):
+    reply = api.patch(path)
+    assert (reply.status_code, reply.json()["code"], reply.headers["allow"]) == (
+        405,
+        "method_not_allowed",
+        allowed,
+    )
+
+
+def test_head_is_get_without_the_body(api):
+    head, get = api.head("/models/example"), api.get("/models/example")
+    assert (head.status_code, head.content, int(head.headers["content-length"])) == (
+        200,
+        b"",
+        len(get.content),
+    )
+
+
+def test_an_unknown_path_is_a_problem(api):
+    for path in ("/nothing", "/explorer/nothing", "/models/a/b/c"):
+        assert api.get(path).json()["code"] == "not_found"
+
+
+def test_a_gzipped_body_is_read_within_the_limit_and_other_codings_are_named(api, refused):
+    packed, headers = gzip.compress(json.dumps(RISK).encode()), {"content-encoding": "gzip"}
+    assert api.call("/bayes-risk", content=packed, headers=headers) == api.call("/bayes-risk", RISK)
+    assert api.call("/datasets", content=gzip.compress(b"x\n1\n2\n"), headers=headers)["n_rows"] == 2
+    refused("/bayes-risk", packed[:-9], "gzip", headers=headers)
+    bomb = gzip.compress(b" " * limits.MIB) * (limits.JSON_BYTES // limits.MIB + 1)
+    refused("/bayes-risk", bomb, "limit", status=413, headers=headers)
+    reply = api.post("/bayes-risk", content=packed, headers={"content-encoding": "br"})
+    assert (reply.status_code, reply.headers["accept-encoding"]) == (415, "gzip")
+
+
+def test_no_body_can_point_at_another_of_its_matrices(refused):
+    tasks = [{"features": [[0], [1]], "labels": [0, 1]}, {"features": {"lifted": 0}, "labels": [0, 1]}]
+    refused("/fit-supervised", {"tasks": tasks}, "tasks[1].features")
+
+
+def test_a_query_is_checked(api, refused):
+    refused("/datasets?lable=x", b"x\n1\n", "lable", "did you mean 'label'")
+    refused("/datasets?file=x", b"x\n1\n", "The file is the body")
+    refused("/predict?task=new", PREDICT, "no query")
+    assert api.call("/datasets?ignore=a&ignore=b,c", content=b"a,b,c,d\n1,2,3,4\n")["columns"] == ["d"]
+    assert api.get("/models/example?model_id=other").json()["classes"] == ["no", "yes"]
+
+
+def test_a_large_reply_is_whole_and_one_past_the_limit_is_refused(api, refused):
+    labels = np.arange(300) % 100
+    fit = {"dataset_id": api.upload(features=labels[:, None] + np.arange(300)[:, None] / 900, labels=labels)}
+    model = {"model_id": api.call("/fit-supervised", fit)["model_id"]}
+    reply = api.call("/predict", model | {"dataset_id": api.upload(features=np.zeros((5000, 1)))})
+    assert np.sum(reply["probabilities"], axis=1) == pytest.approx(np.ones(5000))
+    too_many = model | {"dataset_id": api.upload(features=np.zeros((1_000_000, 1), np.float32))}
+    refused("/predict", too_many, "at most 500,000 rows", status=413)
+    refused(f"/predict/file?model_id={model['model_id']}", b"0\n" * 500_001, "500,000 rows", status=413)
