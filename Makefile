@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 HOST ?= 127.0.0.1
 PORT ?= 8000
+BASELINE ?= 6bb17ba
 # javax.annotation, as Debian installs it. The generator's own jar has the Java client's other libraries.
 JAVA_ANNOTATIONS ?= /usr/share/java/geronimo-annotation-1.3-spec.jar
 
@@ -51,9 +52,10 @@ lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --extra dev -c requirements.txt -o requirements-dev.txt
 
-# Needs wrk and Linux. MLServer has an environment of its own.
+# Needs wrk and Linux. MLServer has an environment of its own. BASELINE is a commit to run beside this one.
 benchmark: .venv/installed-dev .venv/peers
-	$(BIN)/python -m benchmarks.speed --peers .venv/peers
+	rm -rf .venv/baseline && mkdir .venv/baseline && git archive $(BASELINE) | tar -x -C .venv/baseline
+	$(BIN)/python -m benchmarks.speed --peers .venv/peers --baseline .venv/baseline
 
 .venv/peers: benchmarks/peers.txt
 	$(PYTHON) -m venv $@

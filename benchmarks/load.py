@@ -1,22 +1,26 @@
 """How the service behaves under load, on loopback.
 
 python -m benchmarks.load latency     small requests, with and without large fits beside them
+python -m benchmarks.load stalls      how long the probes wait beside each kind of awkward request
 python -m benchmarks.load soak        ten minutes of mixed requests at twice capacity
 """
 
 import argparse
 import collections
 import contextlib
+import http.client
 import itertools
 import multiprocessing
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
-from benchmarks.clock import sender
-from benchmarks.harness import Client, fresh_server, npz_bytes, print_table
-from benchmarks.targets import RISK, fitted_model, sweep_request
+from benchmarks.clock import encode, sender
+from benchmarks.harness import Client, fresh_server, npz_bytes, print_table, seconds
+from benchmarks.targets import RISK, fitted_model, small_maps, sweep_request
 
 
 def labelled_rows(rng, n_rows, width):
@@ -82,6 +86,70 @@ def latency(rng):
     print(f"{n_fits.value} fits of 20,000 x 1,000 finished meanwhile.")
 
 
+def keep_probing(url, longest):
+    probes = [sender(f"{url}/healthz"), sender(f"{url}/readyz")]
+    while True:
+        for probe in probes:
+            longest.value = max(seconds(probe, 1), longest.value)
+            time.sleep(0.005)
+
+
+def stalls(rng):
+    """With one place for long work. The probes come from another process, clear of this one's GIL."""
+    with fresh_server(compute_threads=1) as server, ThreadPoolExecutor(8) as threads:
+        api, labels, longest = server.client, np.arange(1000) % 100, multiprocessing.Value("d")
+        fit = {"dataset_id": api.upload(features=(labels + rng.random(1000))[:, None], labels=labels)}
+        many_classes = api.call("/fit-supervised", fit)["model_id"]
+        fit = {"dataset_id": api.upload(**labelled_rows(rng, 100, 1) | {"tasks": np.zeros(100, int)})}
+        by_id = {"model_id": api.call("/fit-supervised", fit)["model_id"]}
+        by_id["dataset_id"] = api.upload(features=rng.normal(size=(5_000_000, 1)).astype(np.float32))
+        wide = {"model_id": fitted_model(api, rng), "features": rng.normal(size=(900, 256))}
+
+        def post(path, body, accept="application/json"):
+            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", api.base_url.port)) as connection:
+                connection.request("POST", path, body, {"accept": accept})
+                reply = connection.getresponse()
+                while reply.read(2**20):
+                    pass
+                return reply.status
+
+        def pictures():
+            bodies = [encode(small_maps(16, rng.random())) for _ in range(8)]
+            return max(threads.map(partial(post, "/sweep", accept="image/svg+xml"), bodies))
+
+        def rows(*cases):
+            for name, send in cases:
+                longest.value, start = 0, time.perf_counter()
+                status, taken = send(), time.perf_counter() - start
+                time.sleep(0.2)
+                yield name, status, f"{taken:.3f}", f"{longest.value:.3f}"
+
+        def beside_a_fit():
+            simulation = {"specification": {"tasks": [{"snr": 1, "alpha": 1, "eta": 1}], "dimension": 500}}
+            send = partial(post, "/predict", encode(wide))
+            yield from rows(("4.5 MB to /predict", send))
+            busy = threads.submit(post, "/simulate", encode(simulation | {"trials": 200}))
+            time.sleep(0.5)
+            yield from rows(("the same, while the only place for long work is taken", send))
+            busy.result()
+
+        to_file = partial(post, f"/predict/file?model_id={many_classes}")
+        cases = {
+            "2 MB of CSV, 400,000 rows, to a model of 100 classes": partial(to_file, b"12.5\n" * 400_000),
+            "5,000,000 rows by id": partial(post, "/predict", encode(by_id)),
+            "15 MB of unknown keys": partial(
+                post, "/bayes-risk", encode({f"k{at}": 0 for at in range(1_250_000)})
+            ),
+            "250 MB of spaces": partial(post, "/bayes-risk", b" " * 250_000_000),
+            "eight SVG sweeps of 16 tasks": pictures,
+        }
+        prober = multiprocessing.Process(target=keep_probing, args=(server.url, longest), daemon=True)
+        prober.start()
+        header = ["request", "status", "its time, s", "longest wait of a probe, s"]
+        print_table(header, itertools.chain(rows(*cases.items()), beside_a_fit()))
+        prober.terminate()
+
+
 def one_visit(api, rng, model_id):
     """A user's few requests. Yields each reply."""
     match rng.integers(6):
@@ -134,13 +202,12 @@ def soak(rng, minutes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["latency", "soak"])
+    parser.add_argument("what", choices=["latency", "stalls", "soak"])
     parser.add_argument("--minutes", type=int, default=10)
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
-    if arguments.what == "latency":
-        latency(rng)
-    else:
-        soak(rng, arguments.minutes)
+    {"latency": latency, "stalls": stalls, "soak": partial(soak, minutes=arguments.minutes)}[arguments.what](
+        rng
+    )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Every route, through each way of calling it, beside its peer: one table.
 
-    python -m benchmarks.speed --peers VENV [--only rates,bulk,scaling,routes]
+    python -m benchmarks.speed --peers VENV [--baseline CHECKOUT] [--only rates,bulk,scaling,routes]
 
-VENV has benchmarks/peers.txt installed. `make benchmark` makes it.
+VENV has benchmarks/peers.txt installed. CHECKOUT is another commit, whose own benchmark runs in turns with
+this one. `make benchmark` makes both.
 """
 
 import os
@@ -12,6 +13,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import argparse
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -26,10 +30,27 @@ def duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
-def formatted(work, way, size, seconds, peak, peer, peer_seconds, target):
+def times_at(checkout, section, arguments):
+    """Each row's time there, by its work, way and size."""
+    command = [sys.executable, "-m", "benchmarks.speed", "--only", section, "--seed", str(arguments.seed)]
+    command += ["--peers", Path(arguments.peers).absolute()]
+    env = os.environ | {"PYTHONPATH": str(Path(checkout, "service").absolute())}
+    table = subprocess.check_output(command, cwd=checkout, env=env, text=True)
+    rows = ([cell.strip() for cell in line.split("|")[1:]] for line in table.strip().splitlines()[2:])
+    return {tuple(row[:3]): row[3] for row in rows}
+
+
+def formatted(baseline, work, way, size, seconds, peak, peer, peer_seconds, target):
     ratio = peer and peer_seconds / seconds
     return [
-        *(work, way, size, duration(seconds), "" if peak is None else f"{max(peak, 0) / 2**20:.0f}"),
+        *(
+            work,
+            way,
+            size,
+            duration(seconds),
+            baseline.get((work, way, size), ""),
+            "" if peak is None else f"{max(peak, 0) / 2**20:.0f}",
+        ),
         *(
             (peer, duration(peer_seconds), f"{ratio:.3g}" if ratio < 1000 else f"{ratio:,.0f}")
             if peer
@@ -42,13 +63,19 @@ def formatted(work, way, size, seconds, peak, peer, peer_seconds, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peers", required=True)
+    parser.add_argument("--baseline")
     parser.add_argument("--only", default=",".join(SECTIONS))
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)
-    rows = (row for name in arguments.only.split(",") for row in SECTIONS[name](arguments.peers, rng))
-    header = ["work", "way", "size", "time", "peak MiB", "peer", "peer's time", "speed over peer", "target"]
-    print_table(header, (formatted(*row) for row in rows))
+
+    def rows():
+        for name in arguments.only.split(","):
+            baseline = times_at(arguments.baseline, name, arguments) if arguments.baseline else {}
+            yield from (formatted(baseline, *row) for row in SECTIONS[name](arguments.peers, rng))
+
+    header = ["work", "way", "size", "time", "baseline", "peak MiB"]
+    print_table([*header, "peer", "peer's time", "speed over peer", "target"], rows())
 
 
 if __name__ == "__main__":

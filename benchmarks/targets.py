@@ -20,6 +20,13 @@ def sweep_request(steps, correlation=0.7):
     return {"specification": {"tasks": tasks, "correlation": correlation}, "axes": axes}
 
 
+def small_maps(n_tasks, correlation=0.3):
+    """Each has a phase boundary."""
+    axes = [{"parameter": name, "start": 0.1, "stop": 2, "steps": 2} for name in ("snr", "alpha")]
+    tasks = [{"snr": 1, "alpha": 1, "eta": 0}] * n_tasks
+    return {"specification": {"tasks": tasks, "correlation": correlation}, "axes": axes}
+
+
 def mixed_specifications(count, rng):
     """One to five tasks, labelled or not, and the arguments of each for `fsolve`."""
     specifications, problems = [], []
@@ -58,9 +65,9 @@ def rates(peer_environment, rng):
             (infer, peers.mlserver_request(row)),
         )
         way = "JSON, 16 connections"
-        yield "/bayes-risk, cached", way, "2 tasks", cached, None, "empty FastAPI route", nothing, 0.6
-        yield "/bayes-risk, fresh", way, "2 tasks", fresh, None, "empty FastAPI route", nothing, 0.15
-        yield "/predict", way, "1 x 256", ours, None, "empty FastAPI route", nothing, 0.3
+        yield "/bayes-risk, cached", way, "2 tasks", cached, None, "empty FastAPI route", nothing, 0.9
+        yield "/bayes-risk, fresh", way, "2 tasks", fresh, None, "empty FastAPI route", nothing, 0.4
+        yield "/predict", way, "1 x 256", ours, None, "empty FastAPI route", nothing, 0.5
         yield "/predict", way, "1 x 256", ours, None, "MLServer", theirs, 2
 
     rows = rng.normal(size=(10_000, 256))
@@ -104,6 +111,9 @@ def bulk(peer_environment, rng):
             200,
         )
 
+        picture = bench.request("/sweep", small_maps(16), accept="image/svg+xml")
+        yield "/sweep", "SVG", "2 x 2, 16 tasks", *bench.measure(picture), "limit", 0.3, 1
+
         for shape in ((2000, 1000), (200_000, 20)):
             frame = pd.DataFrame(rng.normal(size=shape)).add_prefix("x").assign(label=np.arange(shape[0]) % 2)
             for digits, number_format in ((6, "%.6g"), (17, None)):
@@ -117,27 +127,14 @@ def scaling(peer_environment, rng):
     body, taken = encode(sweep_request(200, "COUNT")).replace(b'"COUNT"', b"0.7COUNT"), {}
     for workers in (1, 2):
         start = time.perf_counter()
-        with fresh_server("--workers", str(workers), compute_threads=1) as server:
+        with fresh_server("--workers", str(workers)) as server:
             if workers == 1:
-                yield (
-                    "start, to the first reply",
-                    "",
-                    "",
-                    time.perf_counter() - start,
-                    server.memory(),
-                    "limit",
-                    2,
-                    1,
-                )
-            time.sleep(2)
-            taken[workers] = 1 / request_rate(f"{server.url}/sweep", body, duration=6)
-    yield (
-        "/sweep, two workers",
-        "JSON, 16 connections",
-        "200 x 200",
-        taken[2],
-        None,
-        "one worker",
-        taken[1],
-        1.5,
-    )
+                started = time.perf_counter() - start
+                yield "start, to the first reply", "", "", started, server.memory(), "limit", 2, 1
+            time.sleep(3)
+            taken[workers] = 1 / request_rate(f"{server.url}/sweep", body, duration=4)
+            if workers == 1:
+                taken[0] = 1 / request_rate(f"{server.url}/sweep", body, duration=4, connections=1)
+    for workers, name in ((1, "one worker"), (2, "two workers")):
+        row = f"/sweep, {name}", "JSON, 16 connections", "200 x 200", taken[workers], None
+        yield *row, "one connection", taken[0], 1.5

@@ -2,6 +2,7 @@ import math
 import os
 import time
 
+import numpy as np
 import pytest
 
 from mtbayes.engine.isolation import run_isolated
@@ -15,6 +16,12 @@ def test_a_call_that_never_reaches_a_checkpoint_is_killed_at_its_time_limit():
     with reporting_to(Progress(deadline=time.monotonic() + 0.1)), pytest.raises(TimedOut):
         run_isolated(time.sleep, 10_000)
     assert run_isolated(os.getpid) not in (first, os.getpid())
+
+
+def test_large_values_pass_whole_in_both_directions():
+    array = np.arange(10_000_000.0).reshape(-1, 5)
+    assert (run_isolated(np.negative, array.T) == -array.T).all()
+    assert run_isolated(type, memoryview(b"a" * 100_000)) is bytes
 
 
 def test_a_failure_comes_back_without_its_text_and_the_child_is_kept():

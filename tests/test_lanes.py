@@ -32,7 +32,7 @@ def storage(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ids(storage):
     def run(one):
-        return one.operation.run(one.read()[0], Workspace(storage, "owner"))
+        return one.operation.run(one.read(), Workspace(storage, "owner"))
 
     labels = np.arange(300) % 100
     fit = {"features": (labels + np.arange(300) / 900)[:, None].tolist(), "labels": labels.tolist()}

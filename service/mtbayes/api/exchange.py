@@ -70,12 +70,13 @@ class Exchange:
 
     async def send(self, response: Response, send: Send) -> None:
         """A large body goes out in slices, each once the caller has taken the one before."""
-        body, start = response.body, 0
+        body: Body = response.body
+        start = 0
         await send(
             {"type": "http.response.start", "status": response.status, "headers": response.all_headers()}
         )
         if len(body) > MIB:
-            self._hold(len(body))
+            self._hold(len(body := memoryview(body)))
             for start in range(MIB, len(body), MIB):
                 await send(
                     {"type": "http.response.body", "body": body[start - MIB : start], "more_body": True}

@@ -27,7 +27,7 @@ async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> R
     answer = await exchange.engine.answer(call, exchange.departure)
     if operation.status == 204:
         return Response(204)
-    response = Response(200, answer.result.body, call.media_type)
+    response = Response(operation.status, answer.result.body, call.media_type)
     if operation.method == "POST":
         exchange.cache = "hit" if answer.hit else "miss"
         response.headers.append((b"x-cache", b"hit" if answer.hit else b"miss"))

@@ -1,8 +1,9 @@
-"""One call of an operation, and its steps. They are the same in the server and in a child process."""
+"""One call of an operation, and the step that every lane takes with it."""
 
+import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
@@ -10,7 +11,6 @@ from mtbayes.engine.channel import dumps, loads
 from mtbayes.engine.isolation import ask_parent, run_isolated
 from mtbayes.engine.operation import JSON, Operation
 from mtbayes.limits import MIB
-from mtbayes.schemas.base import Request
 from mtbayes.schemas.parsing import Parameters, parse_request
 from mtbayes.settings import Settings
 from mtbayes.storage.results import Result
@@ -30,94 +30,93 @@ class Call:
     body: Body = b""
     parameters: Parameters = ()  # from the query and the path
     media_type: str = JSON
-    parsed: list[bytes] | None = None  # the request, pickled by the child that read the body
+    # What the lanes find out, in this order.
+    request: Any = None
+    key: str | None = None  # in the cache
+    seconds: float = 0.0  # the estimate of its work
+    pickled: list[bytes] | None = None  # in place of a large request, which the server only passes on
 
-    def read(self) -> tuple[Any, str | None]:
-        """The request, and its key in the cache."""
-        if self.parsed:
-            request = loads(self.parsed)
-        elif self.operation.cached and len(self.body) <= _TINY_BYTES and not self.parameters:
-            return _read_tiny(self.operation, self.body, self.media_type)
-        else:
-            request = parse_request(self.operation.request, cast(bytes, self.body), self.parameters)
-        return request, self.operation.cache_key(request, self.media_type)
-
-    def seconds(self, request: Request, workspace: Workspace) -> float:
-        return self.operation.work(request, workspace).total_seconds(self.media_type)
-
-    def compute(self, request: Request, workspace: Workspace) -> Result:
-        return workspace.result(self.operation.render(request, workspace, self.media_type))
+    def read(self) -> Any:
+        """The validated request."""
+        if self.request is None and self.pickled:
+            self.request = loads(self.pickled)
+        elif self.request is None:
+            is_tiny = self.operation.cached and len(self.body) <= _TINY_BYTES and not self.parameters
+            parse = _parse_tiny if is_tiny else parse_request
+            self.request = parse(self.operation.request, cast(bytes, self.body), self.parameters or ())
+        self.key = self.operation.cache_key(self.request, self.media_type)
+        return self.request
 
 
-@lru_cache(maxsize=256)
-def _read_tiny(operation: Operation[Any, Any], body: bytes, media_type: str) -> tuple[Any, str | None]:
-    """Validating and hashing would be half the cost of a reply from the cache."""
-    request = parse_request(operation.request, body, ())
-    return request, operation.cache_key(request, media_type)
+_parse_tiny: Any = lru_cache(maxsize=256)(parse_request)  # parsing is half the cost of a reply from the cache
 
 
 @dataclass(slots=True)
 class Answer:
     result: Result
-    key: str | None  # under which to remember it
+    key: str | None  # under which the server is to remember it
     hit: bool = False
 
 
-@dataclass(slots=True)
-class Deferred:
-    """A call that is valid and not in the cache, but is too much work for the lane that looked at it."""
-
-    call: Call
-    key: str | None
-    seconds: float
-
-
-def recall(workspace: Workspace, key: str | None) -> Answer | None:
-    """The reply from this process's memory, if all that it depends on is still in the store."""
-    result = workspace.results.recall(workspace.owner, key) if key else None
+def from_memory(workspace: Workspace, key: str) -> Answer | None:
+    result = workspace.results.recall(workspace.owner, key)
     return Answer(result, None, hit=True) if result and workspace.still_has(result) else None
 
 
-def run_in_child(
-    workspace: Workspace, step: Callable[..., T], *args: Any, on_question: Callable[[Any], Any] = bool
-) -> T:
+def _from_the_store(workspace: Workspace, key: str) -> Answer | None:
+    result = workspace.results.fetch(workspace.owner, key)
+    return Answer(result, key, hit=True) if result and workspace.still_has(result) else None
+
+
+def advance(
+    workspace: Workspace,
+    call: Call,
+    allowance: float,
+    recall: Callable[[Workspace, str], Answer | None] = from_memory,
+) -> Answer | Call:
+    """Parse, look in the cache, estimate, and run. A call that needs over `allowance` seconds comes back."""
+    request = call.read()
+    if call.key and (answer := recall(workspace, call.key)):
+        return answer
+    call.seconds = call.operation.work(request, workspace).total_seconds(call.media_type)
+    if call.seconds > allowance:
+        return call
+    return Answer(workspace.result(call.operation.render(request, workspace, call.media_type)), call.key)
+
+
+def advance_briefly(workspace: Workspace, call: Call, allowance: float) -> Answer | Call:
+    """In a short child, whose cache is the server's."""
+    step = advance(workspace, call, allowance, lambda _, key: ask_parent(key))
+    return (
+        step
+        if isinstance(step, Answer)
+        else replace(call, body=b"", request=None, pickled=dumps(call.request))
+    )
+
+
+def advance_to_the_end(workspace: Workspace, call: Call) -> Answer:
+    """In a long child or a job. Costly replies pass between workers through the store."""
+    start, answer = time.monotonic(), cast(Answer, advance(workspace, call, math.inf, _from_the_store))
+    is_costly = answer.result.saved or time.monotonic() - start > _WORTH_SHARING_SECONDS
+    if call.key and is_costly and not answer.hit:
+        workspace.results.share(call.owner, call.key, answer.result)
+    return answer
+
+
+def run_in_child(workspace: Workspace, step: Callable[..., T], *args: Any) -> T:
     """Run `step(workspace, *args)` in a child process, which opens the same store for the same owner."""
-    settings, owner = workspace.settings, workspace.owner
-    outcome: T = run_isolated(_with_workspace, settings, owner, step, *args, on_question=on_question)
-    return outcome
+    arguments = (workspace.settings, workspace.owner, step, *args)
+    return cast(
+        T, run_isolated(_open_and_run, *arguments, on_question=lambda key: from_memory(workspace, key))
+    )
 
 
-def within(workspace: Workspace, call: Call, allowance: float) -> Answer | Deferred | None:
-    """In a child, answer if it takes at most `allowance` seconds. None means that the parent has it."""
-    request, key = call.read()
-    if key and ask_parent(key):
-        return None
-    if (seconds := call.seconds(request, workspace)) > allowance:
-        parsed = Call(call.operation, call.owner, media_type=call.media_type, parsed=dumps(request))
-        return Deferred(parsed, key, seconds)
-    return Answer(call.compute(request, workspace), key)
-
-
-def to_the_end(workspace: Workspace, call: Call, request: Request | None = None) -> Answer:
-    """In a child, answer however long it takes. Costly replies pass between workers through the store."""
-    request, start = request or call.read()[0], time.monotonic()
-    key = call.operation.cache_key(request, call.media_type)
-    if key and (result := workspace.results.fetch(call.owner, key)) and workspace.still_has(result):
-        return Answer(result, key, hit=True)
-    result = call.compute(request, workspace)
-    if key and (result.saved or time.monotonic() - start > _WORTH_SHARING_SECONDS):
-        workspace.results.share(call.owner, key, result)
-    return Answer(result, key)
-
-
-def _with_workspace(settings: Settings, owner: str, step: Callable[..., T], *args: Any) -> T:
+def _open_and_run(settings: Settings, owner: str, step: Callable[..., Any], *args: Any) -> Any:
     return step(Workspace(_storage(settings), owner), *args)
 
 
 @cache
 def _storage(settings: Settings) -> Storage:
     """A child's own. It keeps only small things from a folder, whose large files it maps at little cost."""
-    memory = min(settings.object_memory_bytes, _CHILD_MEMORY_BYTES)
-    return Storage(
-        settings if settings.store_url else settings.model_copy(update={"object_memory_bytes": memory})
-    )
+    small = {"object_memory_bytes": min(settings.object_memory_bytes, _CHILD_MEMORY_BYTES)}
+    return Storage(settings if settings.store_url else settings.model_copy(update=small))

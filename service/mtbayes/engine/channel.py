@@ -12,15 +12,17 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 _BUFFERS = (bytes, bytearray, memoryview, pickle.PickleBuffer)
-_LARGE_BYTES, _MOST_AT_ONCE_BYTES = 2**16, 2**30
+_LARGE_BYTES, _HUGE_BYTES, _MOST_AT_ONCE_BYTES = 2**16, 2**26, 2**30
 
 
 def dumps(value: Any) -> list[Any]:
     """A pickle, followed by the large buffers in `value`."""
     pickler = _Pickler(file := io.BytesIO())
     pickler.dump(value)
-    return [file.getvalue(), *pickler.large]
+    return [file.getvalue(), *(pickle.PickleBuffer(one).raw() for one in pickler.large)]
 
 
 def loads(parts: Sequence[bytes]) -> Any:
@@ -31,12 +33,13 @@ def loads(parts: Sequence[bytes]) -> Any:
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
-        self.large: list[memoryview] = []
+        self.large: list[Any] = []
 
     def persistent_id(self, one: Any) -> int | None:
         if type(one) not in _BUFFERS or memoryview(one).nbytes < _LARGE_BYTES:
             return None
-        self.large.append(pickle.PickleBuffer(one).raw())
+        if not self.large or one is not self.large[-1]:  # a file is both a call's body and in its request
+            self.large.append(one)
         return len(self.large)
 
 
@@ -50,8 +53,8 @@ class _Unpickler(pickle.Unpickler):
 
 
 class Channel:
-    def __init__(self, connected: socket.socket) -> None:
-        self.socket = connected
+    def __init__(self, connected: socket.socket, is_parent: bool = False) -> None:
+        self.socket, self._is_parent = connected, is_parent
 
     def send(self, message: Any) -> None:
         parts = dumps(message)
@@ -67,7 +70,15 @@ class Channel:
         poller.register(self.socket, select.POLLIN)
         return bool(poller.poll(milliseconds))
 
-    def _read(self, n_bytes: int) -> bytes:
+    def _read(self, n_bytes: int) -> Any:
+        """Bytes, but for a view of NumPy's huge pages where freeing a gigabyte would stall the server."""
+        if self._is_parent and n_bytes > _HUGE_BYTES:
+            view = unfilled = np.empty(n_bytes, np.uint8).data
+            while unfilled:
+                if not (count := self.socket.recv_into(unfilled[:_MOST_AT_ONCE_BYTES])):
+                    raise EOFError
+                unfilled = unfilled[count:]
+            return view
         pieces = []
         while n_bytes:
             pieces.append(self.socket.recv(min(n_bytes, _MOST_AT_ONCE_BYTES), socket.MSG_WAITALL))

@@ -8,17 +8,16 @@
 So the server's own process never computes for long, and nothing short queues behind a fit.
 """
 
-import math
 from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, TypeVar, cast
 
-from mtbayes.engine.call import Answer, Call, Deferred, recall, run_in_child, to_the_end, within
+from mtbayes.engine.call import Answer, Call, advance, advance_briefly, advance_to_the_end, run_in_child
 from mtbayes.engine.gathering import Gatherer
-from mtbayes.engine.operation import JSON
 from mtbayes.engine.pool import Departure, Pool
 from mtbayes.errors import TimedOut
-from mtbayes.schemas.base import Request, to_json
+from mtbayes.schemas.base import to_json
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace, WouldWait
 
@@ -41,13 +40,17 @@ class Engine:
         self._long = Pool("long", settings.threads, settings.max_queue, settings.request_seconds)
 
     async def answer(self, call: Call, departure: Departure) -> Answer:
-        step: Answer | Deferred = Deferred(call, None, 0)
+        step: Answer | Call = call
         if len(call.body) <= _INLINE_BYTES or call.operation.takes_file:  # only its options are parsed here
             step = await self._in_the_server(call, departure)
-        if isinstance(step, Deferred) and step.seconds <= _SHORT_SECONDS:
-            step = await self._in_a_short_child(step, departure)
-        if isinstance(step, Deferred):
-            step = await self._in_a_long_child(step, departure)
+        if isinstance(step, Call) and step.seconds <= _SHORT_SECONDS:
+            try:
+                step = await self._in_a_child(self._short, departure, advance_briefly, step, _SHORT_SECONDS)
+            except TimedOut:
+                if self.storage.settings.request_seconds <= _SHORT_PATIENCE_SECONDS:
+                    raise
+        if isinstance(step, Call):
+            step = cast(Answer, await self._in_a_child(self._long, departure, advance_to_the_end, step))
         if step.key:
             self.storage.results.remember(call.owner, step.key, step.result)
         return step
@@ -56,68 +59,22 @@ class Engine:
         """For work that waits, and hardly computes."""
         return await self._threads.run(work, departure)
 
-    async def _in_the_server(self, call: Call, departure: Departure) -> Answer | Deferred:
-        (request, key), run_many = call.read(), call.operation.run_many
-        workspace = Workspace(self.storage, call.owner, may_wait=False)
+    async def _in_the_server(self, call: Call, departure: Departure) -> Answer | Call:
+        workspace, run_many = Workspace(self.storage, call.owner, may_wait=False), call.operation.run_many
         try:
-            if step := _recall_or_defer(call, request, key, workspace):
-                return step
-            if (
-                run_many
-                and call.media_type == JSON
-                and (reply := await _gatherer(run_many).reply_to(request))
-            ):
-                return Answer(Result(to_json(reply)), key)
-            return Answer(call.compute(request, workspace), key)
+            step = advance(workspace, call, 0 if run_many else _INLINE_SECONDS)
+            if run_many and step is call and call.seconds <= _INLINE_SECONDS:
+                return Answer(Result(to_json(await _gatherer(run_many).reply_to(call.request))), call.key)
+            return step
         except WouldWait:
             workspace.may_wait = True
-        return await self.on_a_thread(
-            lambda: (
-                _recall_or_defer(call, request, key, workspace)
-                or Answer(call.compute(request, workspace), key)
-            ),
-            departure,
-        )
+        return await self.on_a_thread(partial(advance, workspace, call, _INLINE_SECONDS), departure)
 
-    async def _in_a_short_child(self, deferred: Deferred, departure: Departure) -> Answer | Deferred:
-        call, workspace = deferred.call, Workspace(self.storage, deferred.call.owner)
-
-        def work() -> Answer | Deferred:
-            recalled: list[Any] = []
-
-            def is_cached(key: str) -> bool:
-                recalled.append(recall(workspace, key))
-                return recalled[0] is not None
-
-            return run_in_child(workspace, within, call, _SHORT_SECONDS, on_question=is_cached) or recalled[0]
-
-        try:
-            return await _shared(self._short, work, deferred, departure)
-        except TimedOut:
-            if self.storage.settings.request_seconds <= _SHORT_PATIENCE_SECONDS:
-                raise
-            return Deferred(call, deferred.key, math.inf)
-
-    async def _in_a_long_child(self, deferred: Deferred, departure: Departure) -> Answer:
-        call, workspace = deferred.call, Workspace(self.storage, deferred.call.owner)
-        return await _shared(
-            self._long, lambda: run_in_child(workspace, to_the_end, call), deferred, departure
-        )
-
-
-def _recall_or_defer(
-    call: Call, request: Request, key: str | None, workspace: Workspace
-) -> Answer | Deferred | None:
-    """None if the reply is to be computed here."""
-    if answer := recall(workspace, key):
-        return answer
-    seconds = call.seconds(request, workspace)
-    return Deferred(call, key, seconds) if seconds > _INLINE_SECONDS else None
-
-
-async def _shared(pool: Pool, work: Callable[[], T], deferred: Deferred, departure: Departure) -> T | Answer:
-    """Equal calls in flight share one run. To all but the first, its reply is a hit."""
-    flight = deferred.key and (deferred.call.owner, deferred.key)
-    joined = pool.is_running(flight)
-    step = await pool.run(work, departure, flight)
-    return Answer(step.result, step.key, hit=True) if joined and isinstance(step, Answer) else step
+    async def _in_a_child(
+        self, pool: Pool, departure: Departure, step: Callable[..., Answer | Call], call: Call, *args: Any
+    ) -> Answer | Call:
+        """Equal calls in flight share one run. To all but the first, its reply is a hit."""
+        work = partial(run_in_child, Workspace(self.storage, call.owner), step, call, *args)
+        joined = pool.is_running(flight := call.key and (call.owner, call.key))
+        outcome = await pool.run(work, departure, flight)
+        return replace(outcome, hit=True) if joined and isinstance(outcome, Answer) else outcome

@@ -64,7 +64,7 @@ class _Child:
         with theirs:
             self._process = _context.Process(target=_serve, args=(theirs,), daemon=True)
             self._process.start()
-        self._channel, self._busy = Channel(ours), False
+        self._channel, self._busy = Channel(ours, is_parent=True), False
         self._if_it_dies: Exception | None = None
 
     def is_ready(self) -> bool:

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, Generic, TypeVar, cast, get_type_hints
 
 from mtbayes.schemas.base import FileRequest, Query, Request, to_json
 from mtbayes.storage.workspace import Workspace
@@ -76,7 +76,7 @@ class Operation(Generic[R, P]):
         reply = self.run(request, workspace)
         if media_type != self.media_type:
             return self.formats[media_type](request, reply, workspace)
-        return reply if isinstance(reply, bytes) else to_json(reply)
+        return cast(bytes, reply) if isinstance(reply, bytes | memoryview) else to_json(reply)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It goes to a child process by its name, as a function does."""

@@ -9,11 +9,10 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import orjson
 
-from mtbayes.engine.call import Call
+from mtbayes.engine.call import Body, Call
 from mtbayes.errors import NotFound
 from mtbayes.jobs.schemas import RUNNABLE, JobError, JobReply, JobRequest
 from mtbayes.schemas.base import timestamp, to_json
@@ -69,15 +68,14 @@ class Job:
         self.write_state(state, durable=True)
         self.storage.objects.put(self._request, *pieces)
 
-    def call(self) -> tuple[Call, Any]:
-        """What the job runs, and its parsed request."""
+    def call(self) -> Call:
+        """What the job runs."""
         stored = self.storage.objects.get(self._request)
         if (end := stored.find(b"\0")) < 0:
             submission = parse(JobRequest, stored[:]).root
-            return Call(RUNNABLE[submission.operation], self.owner), submission.request
+            return Call(RUNNABLE[submission.operation], self.owner, request=submission.request)
         name, query = orjson.loads(stored[:end])
-        call = Call(RUNNABLE[name], self.owner, stored[end + 1 :], query)
-        return call, call.read()[0]
+        return Call(RUNNABLE[name], self.owner, stored[end + 1 :], query)
 
     def is_pending(self) -> bool:
         return self.storage.objects.exists(self._request)
@@ -97,14 +95,14 @@ class Job:
     def has_ended(self) -> bool:
         return self.storage.objects.exists(self._outcome)
 
-    def outcome(self) -> bytes | None:
+    def outcome(self) -> Body | None:
         """The JSON of the last reply. If that is damaged, the job has failed."""
         try:
             stored = self.storage.objects.get(self._outcome)
         except FileNotFoundError:
             return None
         if content := unsealed(stored):
-            return bytes(content)
+            return content
         with suppress(ValueError):  # release 0.1.0 stored no digest
             if stored[:1] == b"{" and orjson.loads(stored[:]):
                 return stored[:]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from mtbayes.engine.call import Answer, run_in_child, to_the_end
+from mtbayes.engine.call import Answer, advance_to_the_end, run_in_child
 from mtbayes.engine.pool import supervised
 from mtbayes.errors import Cancelled, MtbayesError, NotFound, Unavailable
 from mtbayes.jobs.records import Job, State
@@ -80,10 +80,10 @@ def _result(job: Job, progress: Progress, seconds: float) -> bytes:
 def _answer(workspace: Workspace, job_id: str) -> Answer:
     """In a child, which reads the request itself, so that the time limit covers that too."""
     try:
-        call, request = Job(workspace.storage, workspace.owner, job_id).call()
+        call = Job(workspace.storage, workspace.owner, job_id).call()
     except FileNotFoundError:
         raise Cancelled("The job was cancelled.") from None
-    return to_the_end(workspace, call, request)
+    return advance_to_the_end(workspace, call)
 
 
 @contextmanager

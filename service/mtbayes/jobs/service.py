@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Protocol
 
-from mtbayes.engine.call import Call
+from mtbayes.engine.call import Body, Call
 from mtbayes.engine.operation import Operation, no_work, operation
 from mtbayes.errors import TooManyJobs, Unavailable
 from mtbayes.jobs.embedded import EmbeddedQueue
@@ -16,7 +16,7 @@ from mtbayes.schemas.base import documented_as, timestamp, to_json
 from mtbayes.storage.workspace import Storage, Workspace
 
 TAG = "Jobs"
-JobJson = Annotated[bytes, documented_as(JobReply)]
+JobJson = Annotated[Body, documented_as(JobReply)]
 
 
 class Queue(Protocol):
@@ -92,6 +92,6 @@ def cancel_job(request: NamedJob, workspace: Workspace) -> JobJson:
     if outcome is None:
         job.finish(replace(job.read_state().reply, status="cancelled"))
         return get_job.run(request, workspace)
-    if b'"status":"cancelled"' not in outcome[:200]:
+    if b'"status":"cancelled"' not in bytes(outcome[:200]):
         job.forget()
     return outcome
