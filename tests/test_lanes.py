@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 
 from benchmarks.harness import npz_bytes
+from mtbayes.api.openapi import describe
 from mtbayes.engine import engine
 from mtbayes.engine.call import Answer, Call
-from mtbayes.engine.operation import CSV, JSON, SVG
+from mtbayes.engine.gathering import Gatherer
+from mtbayes.engine.operation import CSV, JSON, SVG, operation
 from mtbayes.errors import TimedOut
 from mtbayes.operations import datasets, fitting, models, prediction, risk, sweep
+from mtbayes.schemas.base import InPath, Request
 from mtbayes.settings import Settings
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace
@@ -85,6 +88,30 @@ def test_the_lane_follows_the_work_and_the_reply_not_the_size_of_the_request(lan
         (call(fitting.fit_supervised, {"dataset_id": dataset_id}), ["long"]),
     ]:
         assert lanes(one) == expected, (one.operation.name, one.body[:80])
+
+
+def test_a_body_and_a_path_make_one_request_and_only_the_body_is_described():
+    class Naming(Request):
+        name: InPath = ""
+        model_id: str
+
+    @operation("names/{name}", "Names", method="PUT")
+    def put_name(request: Naming, workspace: Workspace) -> None: ...
+
+    assert vars(call(put_name, {"model_id": "a"}, name="b").read()) == {"name": "b", "model_id": "a"}
+    document = describe([put_name])
+    assert list(document["components"]["schemas"]["Naming"]["properties"]) == ["model_id"]
+    assert [one["in"] for one in document["paths"]["/names/{name}"]["put"]["parameters"]] == ["path"]
+
+
+def test_of_requests_answered_together_only_the_culprit_fails():
+    async def three():
+        gatherer = Gatherer(lambda numbers: calls.append(numbers) or [1 / number for number in numbers])
+        return await asyncio.gather(*map(gatherer.reply_to, (1, 0, 2)), return_exceptions=True)
+
+    calls = []
+    first, culprit, last = asyncio.run(three())
+    assert (calls[0], first, type(culprit), last) == ([1, 0, 2], 1, ZeroDivisionError, 0.5)
 
 
 def test_a_call_that_outlasts_the_short_lane_starts_again_in_the_long_one(lanes):

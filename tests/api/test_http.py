@@ -98,6 +98,16 @@ def test_no_body_can_point_at_another_of_its_matrices(refused):
     refused("/fit-supervised", {"tasks": tasks}, "tasks[1].features")
 
 
+def test_a_large_request_is_cached_however_it_is_spelt(api):
+    batch = {"specifications": [{"tasks": [{"snr": 1 + at, "alpha": 1, "eta": 1}]} for at in range(1000)]}
+    first, second = (api.post("/bayes-risk/batch", content=json.dumps(batch, indent=n)) for n in (1, 2))
+    assert (first.headers["x-cache"], second.headers["x-cache"], second.content) == (
+        "miss",
+        "hit",
+        first.content,
+    )
+
+
 def test_a_query_is_checked(api, refused):
     refused("/datasets?lable=x", b"x\n1\n", "lable", "did you mean 'label'")
     refused("/datasets?file=x", b"x\n1\n", "The file is the body")

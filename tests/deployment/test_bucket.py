@@ -114,6 +114,14 @@ def test_it_is_not_ready_and_the_log_says_why(bucket, replica, fault, cause):
     assert "test-secret" not in replica.log.read_text()
 
 
+def test_a_child_that_cannot_write_is_a_503_with_its_cause_in_the_log(bucket, replica):
+    bucket.fault = "missing"
+    assert replica.client.post("/datasets", content=b"x\n1\n").json()["code"] == "unavailable"
+    assert any(
+        "NoSuchBucket" in line and "datasets/" in line for line in replica.log.read_text().splitlines()
+    )
+
+
 def test_a_download_may_be_slow_but_not_silent(bucket, monkeypatch, tmp_path):
     assert objects._CLIENT["timeout"] == "24h"  # what follows is a fortieth of the real waits
     monkeypatch.setitem(objects._CLIENT, "read_timeout", "500ms")

@@ -1,5 +1,6 @@
 """Overload, limits, a full disk and shutdown."""
 
+import os
 import re
 import signal
 import socket
@@ -13,6 +14,10 @@ import pytest
 
 from benchmarks.harness import Client, fresh_server, npz_bytes, wait_until
 from mtbayes import limits
+from mtbayes.operations.datasets import store_tables
+from mtbayes.settings import Settings
+from mtbayes.storage.workspace import Storage, Workspace
+from mtbayes.tables.table import Table
 from tests.deployment.shared import RISK, fit_request, is_alive, predict_request, rows, simulation
 
 
@@ -67,6 +72,15 @@ def test_a_body_past_its_limit_is_refused_from_its_length_or_as_it_streams(serve
     with fresh_server(body_memory_bytes=100_000) as small:
         assert small.client.post("/datasets", content=iter([b"1\n" * 20_000] * 3)).status_code == 413
         assert small.client.post("/datasets", content=iter([b"1\n" * 20_000] * 2)).status_code == 200
+
+
+def test_a_data_set_is_flushed_to_disk_when_it_is_saved(tmp_path, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino))
+    workspace = Workspace(Storage(Settings(data_dir=tmp_path, store_url=None)), "owner")
+    store_tables([Table(rows()["features"])], workspace)
+    [path] = tmp_path.rglob("*.npz")
+    assert flushed == [path.stat().st_ino, path.parent.stat().st_ino]
 
 
 def test_a_quota_is_per_owner_and_deleting_makes_room():

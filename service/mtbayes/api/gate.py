@@ -59,7 +59,7 @@ class Gate:
         """None for a page."""
         path, query = scope["path"], scope["query_string"]
         try:
-            if path.endswith("/") and path != "/":
+            if scope["raw_path"].endswith(b"/") and path != "/":
                 return _without_the_slash(scope["raw_path"], query)
             exchange.owner = self._access.owner(path, exchange.headers) or ""
             route = routes.get(scope["method"])

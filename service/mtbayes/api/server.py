@@ -20,6 +20,7 @@ from mtbayes.settings import Settings
 
 # A small request waits at most this long for another thread to hand over the GIL, not 5 ms.
 _SWITCH_SECONDS = 0.0002
+_OPEN_FILES = 10_240  # the most that macOS grants
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
@@ -29,8 +30,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
             "Set MTBAYES_API_KEYS, or MTBAYES_ALLOW_PUBLIC_WITHOUT_KEYS=true."
         )
     with suppress(ValueError, OSError):  # each connection is an open file, and the usual soft limit is 1,024
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again once it has drained
         signal.signal(stop, lambda *_: sys.exit())
     with tempfile.TemporaryDirectory(prefix="mtbayes-metrics-") as counters:

@@ -19,8 +19,8 @@ from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar, cast
 
 from mtbayes.engine.channel import Channel
-from mtbayes.errors import Crashed, MtbayesError
-from mtbayes.logs import Failure
+from mtbayes.errors import Crashed, MtbayesError, Overloaded
+from mtbayes.logs import Failure, log
 from mtbayes.progress import Progress, checkpoint, reporting_to
 
 T = TypeVar("T")
@@ -31,7 +31,9 @@ _GRACE_SECONDS = 1.0  # to reach a checkpoint, before it is killed
 _context = multiprocessing.get_context("forkserver")
 
 
-def run_isolated(function: Callable[..., T], *args: Any, on_question: Callable[[Any], Any] = bool) -> T:
+def run_isolated(
+    function: Callable[..., T], *args: Any, on_question: Callable[[Any], Any] = lambda _: None
+) -> T:
     """The function must be importable by name. As many children exist as threads have called at once."""
     child = _borrow()
     try:
@@ -81,7 +83,7 @@ class _Child:
                 with suppress(EOFError, OSError):
                     os.kill(cast(int, self._process.pid), signal.SIGUSR1)
                     deadline = time.monotonic() + _GRACE_SECONDS
-                    self._wait(lambda _: time.monotonic() > deadline, bool)
+                    self._wait(lambda _: time.monotonic() > deadline, on_question)
                 raise
         except (EOFError, ConnectionError):
             return self._if_it_dies or Crashed(
@@ -96,6 +98,8 @@ class _Child:
                     pass
                 case ("if it dies", error):
                     self._if_it_dies = error
+                case ("log", record):
+                    log.handle(record)
                 case ("question", question):
                     self._channel.send(on_question(question))
                 case ("outcome", outcome):
@@ -119,10 +123,16 @@ def _borrow() -> _Child:
         try:
             child = _idle.pop()
         except IndexError:
-            return _Child()
+            break
         if child.is_ready():
             return child
         child.kill()
+    try:
+        return _Child()
+    except (OSError, EOFError) as error:
+        raise Overloaded(
+            "The server is out of processes, memory or open files. Try again shortly."
+        ) from error
 
 
 def when_the_parent_ends(action: Callable[[], object]) -> None:
@@ -144,6 +154,7 @@ def _serve(connected: socket.socket) -> None:
     signal.signal(signal.SIGUSR1, lambda *_: setattr(progress, "cancelled", True))
     os.setpgid(0, 0)  # so that Ctrl-C lets it finish
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # native panics and warnings can print the caller's data
+    log.addFilter(_log_in_the_parent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold rows
     gc.freeze()  # collections would walk, and so copy, all that the imports built
     gc.set_threshold(50_000)
@@ -160,6 +171,11 @@ def _serve(connected: socket.socket) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         _parent.send(("outcome", outcome))
         del args, outcome
+
+
+def _log_in_the_parent(record: object) -> bool:
+    _parent.send(("log", record))
+    return False
 
 
 def _outcome(function: Callable[..., Any], args: Any) -> Any:
