@@ -25,11 +25,13 @@ from mtbayes.tables.table import EMPTY, ReadOptions, Table
 
 TAG = "Data sets"
 _OPENING_SECONDS = 0.005
-_SECONDS_PER_BYTE = {"npy": 2e-9, "CSV": 2e-8}  # the other formats can be compressed, and take ten times that
+_SECONDS_PER_BYTE = {"npy": 2e-9, "CSV": 8e-9}
+_SECONDS_PER_PACKED_BYTE = 5e-8  # the other formats may be compressed
 
 
 def reading_work(request: FileRequest, workspace: Workspace) -> Work:
-    return Work(_OPENING_SECONDS + len(request.file) * _SECONDS_PER_BYTE.get(file_format(request.file), 2e-7))
+    per_byte = _SECONDS_PER_BYTE.get(file_format(request.file), _SECONDS_PER_PACKED_BYTE)
+    return Work(_OPENING_SECONDS + len(request.file) * per_byte)
 
 
 @operation("datasets", TAG, work=reading_work)
