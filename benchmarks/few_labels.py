@@ -91,12 +91,12 @@ def named_for_the_best(errors, setting):
     return np.minimum(errors, 1 - errors) if setting.theory.up_to_label_swap[0, 0] else errors
 
 
-def given_and_estimated(client, setting, shifted=True):
+def given_and_estimated(client, setting):
     """The first task's exact error in each trial, with the parameters given and with them estimated."""
     errors = []
     for seed in range(TRIALS[setting.dimension]):
         sample = setting.draw(seed)
-        rows, *units = in_other_units(sample.training, seed) if shifted else (sample.training,)
+        rows, *units = in_other_units(sample.training, seed)
         given = exact_error(fit(client, sample.training, setting.known).classifier, sample.mixture)
         estimated = exact_error(fit(client, rows).classifier, sample.mixture, *units)
         errors.append((given[0], estimated[0]))
@@ -123,26 +123,6 @@ def supervised(client):
 
 def gaps(client):
     gap_table(client, REGIMES)
-
-    def row(name, setting):
-        given, unshifted = given_and_estimated(client, setting, shifted=False)
-        _, shifted = given_and_estimated(client, setting)
-        return [
-            name,
-            setting.dimension,
-            f"{given.mean():.1%}",
-            points(unshifted - given),
-            points(shifted - given),
-        ]
-
-    print_table(
-        ["regime", "D", "error, given", "estimated", "estimated, rows shifted"],
-        (
-            row(name, at_dimension(setting, dimension))
-            for name, setting in UNEVEN.items()
-            for dimension in TRIALS
-        ),
-    )
 
 
 def threshold(client):

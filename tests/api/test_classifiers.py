@@ -257,7 +257,7 @@ def test_unknown_names_are_refused(refused, model):
         ("/fit-supervised", one_task(["a", 1] * 4), "tasks[0].labels"),
         ("/fit-supervised", one_task([0.5, 1] * 4), "tasks[0].labels"),
         ("/fit-supervised", one_task(["a", "b", "c"] * 4, classes=["a", "b"]), "row 2"),
-        ("/fit-supervised", one_task(["a", "b", "c"] * 4, method="paper"), "adaptive"),
+        ("/fit-supervised", one_task(["a", "b", "c"] * 4, center_known="yes"), "center_known"),
         ("/fit-supervised", {"tasks": [{"features": [[1], [2]], "labels": [1]}]}, "1 values for 2 rows"),
         ("/fit-supervised", {"tasks": [{"features": [[1]]}, {"features": [[1, 2]]}]}, "tasks[1].features"),
         (

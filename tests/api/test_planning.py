@@ -2,6 +2,7 @@ import copy
 import csv
 import io
 import re
+from itertools import product
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,8 @@ COUNTED = {
     "correlation": 0.5,
     "dimension": 100,
 }
+
+RARE = {"tasks": [{"name": "a", "snr": 4, "alpha": 1, "eta": 0, "positive_share": 0.05}]}
 
 
 def axis(parameter, start, stop, steps, *tasks, **more):
@@ -34,9 +37,9 @@ def sweep(specification, *axes):
     return {"specification": specification, "axes": axes}
 
 
-def risks(api, specification):
+def risks(api, specification, field="risk"):
     reply = api.post("/bayes-risk", json=specification)
-    return [task["risk"] for task in reply.json()["tasks"]] if reply.is_success else None
+    return [task[field] for task in reply.json()["tasks"]] if reply.is_success else None
 
 
 @pytest.mark.parametrize("correlation", [0, 0.3, 0.7, 1])
@@ -62,6 +65,9 @@ def test_the_risk_is_one_half_in_just_the_cells_of_the_closed_form(api, correlat
         (UNLABELLED, [axis("snr", -1, 2, 4, "a"), axis("eta", 0, 1.5, 4, "b")]),
         (UNLABELLED, [axis("sigma", -0.5, 1, 4), axis("alpha", 0.01, 100, 3, "a", scale="log")]),
         (COUNTED, [axis("labeled", 0, 10, 4, "a", "b"), axis("unlabeled", -50, 100, 4, "a")]),
+        (COUNTED, [axis("positive_share", 0, 0.75, 4, "a"), axis("label_noise", -0.2, 0.6, 5)]),
+        (COUNTED, [axis("n_classes", 1, 7, 4), axis("label_noise", 0, 0.8, 3, "b")]),
+        (RARE, [axis("snr", 4.5, 5.5, 3), axis("n_classes", 2, 3, 2)]),
         (COUNTED, [axis("correlation", -1.2, 1.2, 7), axis("labeled", 1, 1000, 3, scale="log")]),
     ],
 )
@@ -71,13 +77,15 @@ def test_each_cell_is_what_bayes_risk_gives_or_null(api, specification, axes):
     for cell, values in enumerate(cells):
         single = copy.deepcopy(specification)
         for swept, value in zip(reply["axes"], values, strict=True):
-            if swept["parameter"] == "correlation":
-                single["correlation"] = value
+            if swept["parameter"] in ("correlation", "n_classes"):
+                single[swept["parameter"]] = value
                 continue
             for task in (task for task in single["tasks"] if task["name"] in swept["tasks"]):
                 task |= {swept["parameter"]: value} | ({"snr": None} if swept["parameter"] == "sigma" else {})
-        expected = risks(api, single) or [None] * len(single["tasks"])
-        assert [task["risk"][cell] for task in reply["tasks"]] == pytest.approx(expected, abs=1e-12)
+        for field in ("risk", "risk_message_passing"):
+            expected = risks(api, single, field) or [None] * len(single["tasks"])
+            found = [(task[field] or task["risk"])[cell] for task in reply["tasks"]]
+            assert found == pytest.approx(expected, abs=1e-12)
 
 
 def test_a_sweep_as_csv(api):
@@ -138,7 +146,20 @@ def test_a_map_puts_its_ticks_and_its_boundary_where_the_formula_does(api):
     assert alpha * snr**2 == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.parametrize("more", [[], [axis("positive_share", 0.02, 0.1, 9)]], ids=["curve", "map"])
+@pytest.mark.parametrize(("start", "hard"), [(4, True), (20, False)])
+def test_a_picture_marks_a_hard_phase_and_the_csv_has_both_risks(api, more, start, hard):
+    request = sweep(RARE, axis("snr", start, start + 2, 21), *more)
+    picture = api.post("/sweep", json=request, headers={"accept": "image/svg+xml"})
+    assert ("Hard phase" in picture.text) == hard
+    table = csv.DictReader(io.StringIO(api.post("/sweep", json=request, headers={"accept": "text/csv"}).text))
+    assert any(float(row["risk_message_passing_a"]) > float(row["risk_a"]) for row in table) == hard
+
+
 def test_bad_sweeps_are_refused(refused):
+    refused("/sweep", sweep(UNLABELLED, axis("n_classes", 2, 5, 4, "a")), "axes[0].tasks", "same n_classes")
+    refused("/sweep", sweep(UNLABELLED | {"n_classes": 3}, axis("positive_share", 0.1, 0.5, 3)), "equal size")
+    refused("/sweep", sweep(UNLABELLED, *[axis("label_noise", 0, 0.1, 2)] * 2), "same quantity")
     refused("/sweep", sweep(UNLABELLED, axis("snr", 1, 2, 3), axis("sigma", 1, 2, 3, "a")), "same quantity")
     refused("/sweep", sweep(UNLABELLED, axis("snr", 1, 2, 3, "z")), "axes[0].tasks")
     refused("/sweep", sweep(UNLABELLED, axis("labeled", 1, 2, 3)), "dimension")
@@ -164,6 +185,31 @@ def test_the_threshold_is_where_each_group_turns_feasible(api):
         for nudge in (1 - 1e-9, 1 + 1e-9):
             scaled = [task | {field: task[field] * pair[f"{field}_factor"] * nudge} for task in tasks]
             assert (risks(api, specification | {"tasks": scaled})[0] < 0.5) == (nudge > 1)
+
+
+@pytest.mark.parametrize(
+    "specification",
+    [
+        RARE,
+        {"tasks": [{"snr": 4, "alpha": 1, "eta": 0}] * 2, "correlation": 0.7, "n_classes": 20},
+        {"tasks": [*RARE["tasks"], {"snr": 0.2, "alpha": 1, "eta": 0}], "correlation": 0.3},
+    ],
+)
+def test_a_hard_phase_lies_between_the_two_thresholds(api, specification):
+    [group] = api.call("/phase-threshold", specification)["groups"]
+    assert group["snr_factor_message_passing"] == pytest.approx(group["top_eigenvalue"] ** -0.5)
+    for parameter in ("snr", "alpha"):
+        assert group[f"{parameter}_factor"] < 0.98 * group[f"{parameter}_factor_message_passing"]
+        for method, nudge in product(("", "_message_passing"), (1 - 1e-5, 1 + 1e-5)):
+            factor = group[f"{parameter}_factor{method}"] * nudge
+            tasks = [task | {parameter: task[parameter] * factor} for task in specification["tasks"]]
+            [found, *_] = api.call("/bayes-risk", specification | {"tasks": tasks})["tasks"]
+            assert (found[f"risk{method}"] < found["risk_guessing"]) == (nudge > 1)
+
+
+def test_a_known_centre_and_uneven_classes_need_no_threshold(api):
+    [group] = api.call("/phase-threshold", RARE | {"center_known": True})["groups"]
+    assert (group["feasible_message_passing"], group["has_labels"], group["snr_factor"]) == (True, False, 0)
 
 
 def after(specification, option, amount):
@@ -211,6 +257,71 @@ def test_each_option_of_a_plan_does_what_it_says(api, seed, n_tasks, ambition):
                 < option["risk"]
                 == pytest.approx(risks(api, after(specification, option, most))[0], abs=1e-6)
             )
+
+
+@pytest.mark.parametrize(
+    ("specification", "target", "jumps"),
+    [
+        ({"tasks": [RARE["tasks"][0] | {"snr": 5}]}, 0.045, True),
+        ({"tasks": [RARE["tasks"][0] | {"eta": 0.5, "label_noise": 0.1}]}, 0.025, False),
+        (UNLABELLED | {"n_classes": 3}, 0.5, False),
+    ],
+)
+def test_a_plan_aims_at_message_passing_even_where_the_risk_jumps(api, specification, target, jumps):
+    def reached(option, amount):
+        return risks(api, after(specification, option, amount), "risk_message_passing")[0]
+
+    reply = api.call("/plan", {"specification": specification, "task": "a", "target_risk": target})
+    assert reply["current_risk"] == risks(api, specification, "risk_message_passing")[0]
+    options = [option for option in reply["options"] if option["reachable"]]
+    assert len(options) >= 2
+    for option in options:
+        assert reached(option, option["amount"]) == pytest.approx(option["risk"], abs=1e-7)
+        assert option["risk"] <= target < reached(option, 0.9999 * option["amount"])
+    assert any(option["risk"] < target - 0.005 for option in options) == jumps
+
+
+def test_cheap_wrong_labels_are_weighed_against_dear_right_ones(api):
+    def task(labeled, noise):
+        return {"snr": 2, "labeled": labeled, "label_noise": noise}
+
+    def options(**costs):
+        request = {"specification": {"dimension": 500, "tasks": [task(100, 0)]}, "target_risk": 0.14}
+        return api.call("/plan", request | {"costs": costs | {"add_unlabeled": 99}})["options"]
+
+    cheap, dear = options(add_labeled=10, offers=[{"price": 3, "label_noise": 0.2}])[:2]
+    assert (cheap["label_noise"], dear["label_noise"]) == (0.2, 0)
+    assert cheap["n_rows"] > dear["n_rows"]
+    assert options(add_labeled=3, label_noise=0.2)[0] == cheap
+    assert options(tasks=[{"name": "task_1", "add_labeled": 3, "label_noise": 0.2}])[0] == cheap
+    # Two sources of labels are two tasks with the same classes.
+    for n_rows, enough in ((cheap["n_rows"], True), (cheap["n_rows"] - 1, False)):
+        pooled = {"dimension": 500, "correlation": 1, "tasks": [task(100, 0), task(n_rows, 0.2)]}
+        assert (risks(api, pooled)[0] <= 0.14) == enough
+
+
+def test_a_noise_that_a_plan_cannot_use_is_refused(refused):
+    request = {"target_risk": 0.1, "costs": {"offers": [{"price": 1, "label_noise": 0.5}]}}
+    refused("/plan", request | {"specification": RARE}, "costs.offers[0].label_noise", "below 0.5")
+    refused("/plan", request | {"model_id": "example"}, "costs.offers[0].label_noise", "specification")
+
+
+def test_sample_and_simulate_follow_the_specification(api, refused):
+    many = {
+        "tasks": [{"snr": 4, "alpha": 4, "eta": 0.5, "label_noise": 0.2}],
+        "dimension": 100,
+        "n_classes": 3,
+    }
+    drawn = api.call("/sample", {"specification": many})
+    fit = api.call("/fit-semi-supervised", {"dataset_id": drawn["dataset_id"], "method": "paper"})
+    assert fit["classes"] == [0, 1, 2]
+    [simulated] = api.call("/simulate", {"specification": many})["tasks"]
+    assert simulated["risk_message_passing"] == pytest.approx(risks(api, many)[0])
+    assert simulated["measured_error"] == pytest.approx(simulated["risk"], abs=0.007)
+    assert fit["tasks"][0]["expected_error"] == pytest.approx(simulated["risk"], abs=0.015)
+    refused(
+        "/sample", {"specification": many | {"n_classes": 100, "dimension": 50}}, "dimension", "99 or more"
+    )
 
 
 def test_options_are_ranked_by_the_callers_costs(api):

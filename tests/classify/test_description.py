@@ -3,14 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.model_draws import Setting, in_other_units
-from mtbayes.classify.adaptive import fit_adaptive
+from benchmarks.model_draws import Setting, exact_error, in_other_units
 from mtbayes.classify.fit import ErrorEstimate, PaperModel
-from mtbayes.classify.paper import fit_paper
+from mtbayes.classify.paper import fit_if_model_holds, fit_paper
 from mtbayes.classify.paper.description import describe
 from mtbayes.classify.paper.given_sigma import checked_rows
 from mtbayes.classify.paper.solution import solve
-from mtbayes.classify.training import KnownParameters
+from mtbayes.classify.training import KnownParameters, TrainingSet
 
 SUPERVISED = Setting((3, 2), (300, 600), (0, 0), 0.6, dimension=150)
 FEW_LABELS = Setting((3, 2), (10, 30), (300, 600), 0.6, dimension=150)
@@ -63,12 +62,40 @@ def test_an_error_far_from_the_formula_withholds_it(miss):
 @pytest.mark.parametrize("setting", [SUPERVISED, FEW_LABELS])
 def test_each_departure_from_the_model_has_its_reason(setting):
     def reason(rows, known=KnownParameters()):  # noqa: B008
-        return fit_adaptive(rows, known).paper_model
+        return fit_if_model_holds(rows, known, 0)
 
     rows = setting.draw(0).training
     shared_noise = np.random.default_rng(0).standard_normal((len(rows.features), 1))
-    assert "two classes" in reason(replace(rows, n_classes=3))
     assert "isotropic" in reason(replace(rows, features=rows.features * np.linspace(0.2, 2, 150)))
     assert "isotropic" in reason(replace(rows, features=rows.features + 0.3 * shared_noise))
-    assert "more common" in reason(replace(setting, share=0.75).draw(0).training)
     assert "centre and scale" in reason(replace(rows, features=rows.features + 5), setting.known)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        Setting((4, 3), (100, 400), (400, 200), 0.6, (0.1, 0.5), 150, (0, 0.25), center_known=False),
+        Setting((4, 3), (100, 400), (400, 200), 0.6, dimension=150, label_noise=(0.15, 0), n_classes=4),
+    ],
+)
+def test_shares_label_noise_and_many_classes_are_recovered(setting):
+    models = [fit_paper(in_other_units(setting.draw(seed).training)[0]).paper_model for seed in range(8)]
+
+    def mean(field):
+        return np.mean([getattr(model, field) for model in models], axis=0)
+
+    np.testing.assert_allclose(mean("snr"), setting.snr, rtol=0.06)
+    np.testing.assert_allclose(mean("positive_share"), setting.share, atol=0.015)
+    np.testing.assert_allclose(mean("label_noise"), setting.label_noise, atol=0.03)
+    np.testing.assert_allclose(mean("bayes_risk"), setting.theory.risk[0], atol=0.01)
+    assert not mean("center_known")
+
+
+def test_many_classes_of_unequal_sizes_are_fitted_but_have_no_bayes_risk():
+    sample = Setting((3,), (900,), (0,), dimension=100, n_classes=3).draw(0)
+    rows = sample.training
+    kept = (rows.labels == 0) | (np.arange(900) % 4 == 0)
+    fit = fit_paper(TrainingSet(rows.features[kept], rows.labels[kept], rows.tasks[kept], 3, 1))
+    assert "unequal sizes" in fit.paper_model
+    mixture = replace(sample.mixture, shares=np.array([[4, 1, 1]]) / 6)
+    assert exact_error(fit.classifier, mixture) == pytest.approx(fit.error.expected, abs=0.015)

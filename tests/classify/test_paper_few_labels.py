@@ -77,7 +77,8 @@ def test_uneven_classes_cost_little_to_estimate(setting, shifted):
             - exact_error(given.classifier, sample.mixture)
         )
         assert fit.inferred_probabilities[:, 1].mean() == pytest.approx(0.8, abs=0.05)
-        assert "more common" in fit.paper_model
+        np.testing.assert_allclose(fit.paper_model.positive_share, 0.8, atol=0.07)
+        assert fit.paper_model.center_known != shifted
     assert np.mean(gaps) < 0.006
 
 
@@ -220,7 +221,7 @@ def test_the_spike_is_the_top_principal_direction(shape):
     features = rng.standard_normal(shape) * np.where(np.arange(shape[1]) == 0, 6, 1)
     spike = top_spike(split_by_task(unlabeled(features), KnownParameters()), rng)
     principal = np.linalg.svd(features - features.mean(axis=0), full_matrices=False).Vh[0]
-    assert abs(spike.direction @ principal) == pytest.approx(1, abs=1e-3)
+    assert abs(spike.directions[0] @ principal) == pytest.approx(1, abs=1e-3)
     assert spike.p_value < 1e-3
 
 

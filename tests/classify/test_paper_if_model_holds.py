@@ -17,6 +17,8 @@ NOTHING = KnownParameters()
         Setting((3, 2), (100, 300), (0, 0), 0.6, dimension=100),
         Setting((30, 2), (10, 30), (200, 300), 0.6, dimension=100),
         Setting((4,), (20,), (0,), dimension=50),
+        Setting((9,), (200,), (100,), share=0.2, dimension=50, label_noise=0.2),
+        Setting((9,), (200,), (100,), dimension=50, n_classes=6),
     ],
 )
 def test_rows_of_the_model_get_the_papers_fit(setting):

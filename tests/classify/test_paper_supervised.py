@@ -89,7 +89,7 @@ def test_held_out_scores_match_refitting_without_the_row():
         for i in range(60)
     ]
     np.testing.assert_allclose(
-        held_out_scores(solution.tasks[0], solution.posterior, 0, labeled=True), refitted, rtol=0.02
+        held_out_scores(solution.tasks[0], solution.posterior, 0, slice(None))[0], refitted, rtol=0.02
     )
 
 
@@ -148,7 +148,7 @@ def test_a_sigma_may_be_given_for_some_tasks_only():
 def test_rows_that_contradict_a_sigma_are_refused(change, seen):
     setting = Setting((4,), (600,), (0,), dimension=30)
     sample = setting.draw(0)
-    signal = np.outer(2 * sample.true_labels - 1, sample.mixture.means[0])
+    signal = sample.mixture.class_means[0, sample.true_labels]
     with pytest.raises(UnsuitableData, match=f"{seen}.*Leave sigma out"):
         fit_paper(one_task(change(sample.training.features, signal), sample.true_labels), setting.known)
 
@@ -167,9 +167,9 @@ def test_a_few_rows_made_up_by_hand_fit_with_a_sigma(sigma):
     assert classifier.probabilities(rows.features, 0).argmax(axis=1).tolist() == [1, 1, 0, 0]
 
 
-def test_more_than_two_classes_point_to_the_other_method():
+def test_too_many_tasks_times_classes_point_to_the_other_method():
     with pytest.raises(UnsuitableData, match="adaptive"):
-        fit_paper(replace(one_task(np.eye(3), [0, 1, 2]), n_classes=3))
+        fit_paper(TrainingSet(np.eye(100), np.arange(100), np.arange(100) % 21, 100, 21))
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 
 from mtbayes.classify.paper import fit_paper
+from mtbayes.classify.sampling import Design
 from mtbayes.classify.simulation import simulate
 from mtbayes.progress import Progress, reporting_to
 from mtbayes.theory.correlation import uniform_correlation
 
 
-def run(labeled, unlabeled, trials=12, fit=fit_paper, dimension=200, **options):
+def run(labeled, unlabeled, trials=12, fit=fit_paper, dimension=200, extensions=(), **options):
     sigma, correlation = np.full(2, 0.5), uniform_correlation(0.7, 2)
     counts = np.array(labeled), np.array(unlabeled)
-    return simulate(fit, sigma, correlation, dimension, *counts, trials, **{"n_test": 1000} | options)
+    design = Design(sigma, correlation, dimension, *counts, **dict(extensions))
+    return simulate(fit, design, trials, **{"n_test": 1000} | options)
 
 
 @pytest.mark.parametrize("given", [True, False])
@@ -44,3 +46,29 @@ def test_parameters_are_withheld_and_progress_is_reported():
     with reporting_to(progress):
         run((10, 10), (50, 50), trials=2, fit=spy, parameters_given=False)
     assert seen == [(None, None, 0), (None, None, 0.5)]
+
+
+@pytest.mark.parametrize("given", [True, False])
+@pytest.mark.parametrize(
+    ("labeled", "unlabeled", "extensions"),
+    [
+        ((0, 0), (400, 400), {"positive_share": 0.2}),
+        ((0, 300), (0, 0), {"positive_share": 0.2}),
+        ((0, 0), (400, 400), {"n_classes": 3}),
+    ],
+    ids=["named by the shares alone", "a task with no rows is not shifted", "up to a renaming"],
+)
+def test_so_it_does_beyond_the_papers_model(labeled, unlabeled, extensions, given):
+    result = run(labeled, unlabeled, trials=6, extensions=extensions, parameters_given=given)
+    np.testing.assert_allclose(result.measured_error, result.risk_message_passing, atol=0.015)
+
+
+@pytest.mark.parametrize("center_known", [True, False])
+def test_the_fit_is_told_the_midpoint_only_if_it_is_known(center_known):
+    def spy(training, known, seed):
+        assert (known.center_known == center_known).all()
+        assert (np.linalg.norm(training.features[:100].mean(axis=0)) < 3) == center_known
+        return fit_paper(training, known, seed)
+
+    extensions = {"positive_share": 0.2, "center_known": center_known}
+    assert (run((100, 100), (0, 0), trials=1, fit=spy, extensions=extensions).measured_error < 0.15).all()

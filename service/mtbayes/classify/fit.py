@@ -21,7 +21,11 @@ class PaperModel:
 
     snr: Floats  # (T,)
     correlation: Floats  # (T, T)
+    positive_share: Floats  # (T,), of the second of two classes; 0.5 where they are even, or more than two
+    label_noise: Floats  # (T,)
+    center_known: bool  # whether the fit took 0 for the midpoint of uneven classes
     bayes_risk: Floats  # (T,), for the training set's own counts of rows and labels
+    risk_guessing: Floats  # (T,), of always naming the largest class
 
 
 @dataclass(frozen=True)

@@ -61,10 +61,15 @@ def learning_curve(fit: Fit, training: TrainingSet) -> LearningCurve:
     padded = counts + 10 / training.n_classes
     guessing = np.maximum(1 - padded.max(axis=1) / padded.sum(axis=1), fit.error.expected)
 
-    if isinstance(fit.paper_model, PaperModel):
+    model = fit.paper_model
+    # The curve is exact in the paper's own case only: two even classes with right labels.
+    exact = (
+        isinstance(model, PaperModel) and (model.risk_guessing == 0.5).all() and not model.label_noise.any()
+    )
+    if exact and isinstance(model, PaperModel):
         guessing = np.maximum(0.5, fit.error.expected)
         q = _separation(fit.error.expected, guessing)
-        snr = np.maximum(fit.paper_model.snr, 1.001 * q)
+        snr = np.maximum(model.snr, 1.001 * q)
         # Invert q = snr² N / (D + snr N), the supervised fixed point of one task.
         worth, reducible, speed = dimension * q / (snr * (snr - q)), 1 - q / snr, 1.0
     else:
@@ -84,7 +89,7 @@ def learning_curve(fit: Fit, training: TrainingSet) -> LearningCurve:
         head_start=np.maximum(worth - n_labels, _MIN_HEAD_START),
         speed=np.full(training.n_tasks, speed),
     )
-    return curve if isinstance(fit.paper_model, PaperModel) else _toward_peers(curve, fit)
+    return curve if exact else _toward_peers(curve, fit)
 
 
 def _toward_peers(curve: LearningCurve, fit: Fit) -> LearningCurve:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints
 
 UNLABELED = -1
 
@@ -22,5 +22,9 @@ class TrainingSet:
 class KnownParameters:
     """What the caller knows of the paper's model. The rest is estimated."""
 
-    sigma: Floats | None = None  # (T,), NaN where unknown; implies class means of length 1 around 0
+    sigma: Floats | None = None  # (T,), NaN where unknown; implies class means that are 2 apart
     correlation: Floats | None = None  # (T, T), positive semidefinite
+    label_noise: Floats | None = None  # (T,), the chance that a label is wrong; NaN where unknown
+    positive_share: Floats | None = None  # (T,), of the second of two classes; NaN where unknown
+    # Whether 0 is the midpoint of the class means, in every task or in each. By default a sigma implies it.
+    center_known: bool | Bools | None = None

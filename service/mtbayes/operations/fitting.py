@@ -116,7 +116,7 @@ def _report(
     if not fit.learnable[task]:
         note = "Nothing can be learned from these rows: they show no signal above the noise."
     elif fit.up_to_label_swap[task]:
-        note = "No label says which class is which, so the two are found only up to a swap."
+        note = "No label says which class is which, so they are found only up to a swap."
     elif not n_labeled:
         assumption = (
             "positively correlated with them" if training.known.correlation is None else "correlated as given"
@@ -124,6 +124,11 @@ def _report(
         note = (
             "This task has no label of its own. It is classified through the other tasks, on the assumption "
             f"that its classes are {assumption}, which its rows cannot confirm."
+        )
+    elif isinstance(fit.paper_model, PaperModel) and fit.paper_model.label_noise[task] > 0:
+        note = (
+            f"About {fit.paper_model.label_noise[task]:.0%} of this task's labels are taken to be wrong. The "
+            "errors are against the true classes; against labels like these, more mistakes will be counted."
         )
     return FittedTask(
         name=name,
@@ -143,9 +148,18 @@ def _specification(model: PaperModel, tasks: list[FittedTask], training: Trainin
     snr = np.clip(model.snr, 1 / MAX_SNR**2, MAX_SNR).tolist()  # a specification has no snr of 0
     return Specification(
         tasks=[
-            TaskSpecification(name=task.name, snr=value, labeled=task.n_labeled, unlabeled=task.n_unlabeled)
-            for task, value in zip(tasks, snr, strict=True)
+            TaskSpecification(
+                name=task.name,
+                snr=snr[at],
+                labeled=task.n_labeled,
+                unlabeled=task.n_unlabeled,
+                positive_share=float(model.positive_share[at]),
+                label_noise=float(model.label_noise[at]),
+            )
+            for at, task in enumerate(tasks)
         ],
         dimension=training.encoding.n_features,
         correlation_matrix=model.correlation.tolist(),
+        n_classes=len(training.classes),
+        center_known=model.center_known,
     )

@@ -8,7 +8,7 @@ from mtbayes.classify.learning_curve import LearningCurve, errors_at, labels_nee
 from mtbayes.engine.operation import Work, operation
 from mtbayes.errors import InvalidInput
 from mtbayes.operations.examples import load_model
-from mtbayes.operations.risk import TAG
+from mtbayes.operations.risk import EXTENDED_COST, TAG
 from mtbayes.schemas.planning import (
     Costs,
     CurvePoint,
@@ -23,21 +23,24 @@ from mtbayes.storage.archive import group_of
 from mtbayes.storage.models import Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.theory import planning
-from mtbayes.theory.planning import ACTIONS, Action
+from mtbayes.theory.planning import ACTIONS, Action, Option
 
 
 def _plan_work(request: PlanRequest, workspace: Workspace) -> Work:
     """With a specification, it searches for a root for each action on each task."""
-    n_tasks = len(request.specification.tasks) if request.specification else 0
-    return Work(0.005 + 5e-6 * n_tasks**3)
+    specification = request.specification
+    if specification is None:
+        return Work(0.005)
+    extended = specification.extended or request.costs.label_noises
+    return Work((0.005 + 5e-6 * len(specification.tasks) ** 3) * (2 * EXTENDED_COST if extended else 1))
 
 
 @operation("plan", TAG, work=_plan_work)
 def plan(request: PlanRequest, workspace: Workspace) -> PlanReply:
     """The least amount of each action, on each task, that brings one task's error down to a target.
 
-    With a specification it uses the paper's formula. With a model it uses the fit's learning curve, and
-    offers only what that can predict: more labels on the task itself.
+    With a specification it uses the risk of message passing. With a model it uses the fit's learning curve,
+    and offers only what that can predict: more labels on the task itself.
     """
     if request.specification is None:
         reply = _from_model(load_model(str(request.model_id), workspace), request)
@@ -85,6 +88,7 @@ def _from_model(model: Model, request: PlanRequest) -> PlanReply:
             PlanOption(
                 action=action,
                 task=model.tasks[task],
+                label_noise=None,
                 reachable=n_rows is not None,
                 amount=n_rows and n_rows / model.encoding.n_features,
                 n_rows=n_rows,
@@ -99,30 +103,45 @@ def _from_model(model: Model, request: PlanRequest) -> PlanReply:
 
 def _from_formula(specification: Specification, request: PlanRequest) -> PlanReply:
     names, dimension = specification.names, specification.dimension
-    task, prices = task_index(names, request.task), _prices(request.costs, names)
+    task, priced = task_index(names, request.task), _priced_options(specification, request.costs)
     problem, projected = specification.to_problem()
-    found = planning.plan(problem, task, request.target_risk)
+    found = planning.plan(problem, task, request.target_risk, [option for option, _ in priced])
     options = []
-    for row, action in enumerate(ACTIONS):
-        for column, name in enumerate(names):
-            amount = float(found.amount[row, column]) if found.reachable[row, column] else None
-            n_rows = (
-                None if amount is None or dimension is None else math.ceil(amount * dimension * (1 - 1e-9))
+    for at, (option, price) in enumerate(priced):
+        amount = float(found.amount[at]) if found.reachable[at] else None
+        n_rows = None if amount is None or dimension is None else math.ceil(amount * dimension * (1 - 1e-9))
+        options.append(
+            PlanOption(
+                action=option.action,
+                task=names[option.task],
+                label_noise=None if option.action == "add_unlabeled" else option.label_noise,
+                reachable=amount is not None,
+                amount=amount,
+                n_rows=n_rows if (n_rows or 0) < 2**63 else None,
+                cost=amount and price * (n_rows or amount),
+                risk=float(found.risk[at]),
+                risk_interval=None,
+                up_to_label_swap=bool(found.up_to_label_swap[at]),
             )
-            options.append(
-                PlanOption(
-                    action=action,
-                    task=name,
-                    reachable=amount is not None,
-                    amount=amount,
-                    n_rows=n_rows if (n_rows or 0) < 2**63 else None,
-                    cost=amount and prices[column][action] * (n_rows or amount),
-                    risk=float(found.risk[row, column]),
-                    risk_interval=None,
-                    up_to_label_swap=bool(found.up_to_label_swap[row, column]),
-                )
-            )
+        )
     return PlanReply(names[task], found.current_risk, options, projected)
+
+
+def _priced_options(specification: Specification, costs: Costs) -> list[tuple[Option, float]]:
+    """List each action on each task at its usual price, and then the further offers."""
+    names, prices = specification.names, _prices(costs, specification.names)
+    noises = [
+        task.label_noise if costs.label_noise is None else costs.label_noise for task in specification.tasks
+    ]
+    for own in costs.tasks:
+        if own.label_noise is not None:
+            noises[task_index(names, own.name)] = own.label_noise
+    every_task = range(len(names))
+    priced = [(Option(action, t, noises[t]), prices[t][action]) for action in ACTIONS for t in every_task]
+    for at, offer in enumerate(costs.offers):
+        tasks = [task_index(names, offer.task, f"costs.offers[{at}].task")] if offer.task else every_task
+        priced += [(Option(offer.action, t, offer.label_noise), offer.price) for t in tasks]
+    return priced
 
 
 def _prices(costs: Costs, names: list[str]) -> list[dict[Action, float]]:

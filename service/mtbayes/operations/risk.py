@@ -13,20 +13,31 @@ from mtbayes.theory import risk as theory
 
 TAG = "Theory"
 _SECONDS_PER_SPECIFICATION, _SECONDS_PER_ENTRY = 2e-5, 5e-6  # of a correlation matrix
+EXTENDED_COST = 15  # how many times longer a problem takes outside the paper's model
+_HARD_PHASE = (
+    "In a hard phase the rows hold the classes, but no fast method is known to find them. "
+    "Expect risk_message_passing, not risk, until more labels or rows close the gap."
+)
 
 
 def _matrix_entries(specifications: Sequence[Specification]) -> int:
     return sum(len(specification.tasks) ** 2 for specification in specifications)
 
 
+def _seconds(specification: Specification) -> float:
+    return (
+        len(specification.tasks) ** 2 * _SECONDS_PER_ENTRY * (EXTENDED_COST if specification.extended else 1)
+    )
+
+
 def specification_work(specification: Specification, workspace: Workspace) -> Work:
-    return Work(len(specification.tasks) ** 2 * _SECONDS_PER_ENTRY)
+    return Work(_seconds(specification))
 
 
 def _batch_work(request: BatchRequest, workspace: Workspace) -> Work:
     """Each number of tasks is a call of the solver, so even a small batch is not for the event loop."""
-    count, entries = len(request.specifications), _matrix_entries(request.specifications)
-    return Work(0.002 + count * _SECONDS_PER_SPECIFICATION + entries * _SECONDS_PER_ENTRY)
+    specifications = request.specifications
+    return Work(0.002 + len(specifications) * _SECONDS_PER_SPECIFICATION + sum(map(_seconds, specifications)))
 
 
 def _risks(specifications: Sequence[Specification], path: str = "") -> list[RiskReply]:
@@ -39,16 +50,19 @@ def _risks(specifications: Sequence[Specification], path: str = "") -> list[Risk
         group = [specifications[at] for at in positions]
         problem, projected = to_problem(group, [path.format(at) for at in positions])
         names = [name for specification in group for name in specification.names]
-        risk = vars(theory.bayes_risk(problem))  # its fields are in the order of TaskRisk's
-        tasks = list(map(TaskRisk, names, *(column.ravel().tolist() for column in risk.values())))
+        risk = theory.bayes_risk(problem)  # its fields are in the order of TaskRisk's
+        tasks = list(map(TaskRisk, names, *(column.ravel().tolist() for column in vars(risk).values())))
         per_specification = (tasks[start : start + size] for start in range(0, len(tasks), size))
-        replies.update(zip(positions, map(RiskReply, per_specification, projected.tolist()), strict=True))
+        notes = [_HARD_PHASE if hard else None for hard in map(any, risk.hard_phase.tolist())]
+        replies.update(
+            zip(positions, map(RiskReply, per_specification, projected.tolist(), notes), strict=True)
+        )
     return [replies[position] for position in range(len(specifications))]
 
 
 @operation("bayes-risk", TAG, work=specification_work, run_many=_risks)
 def bayes_risk(request: Specification, workspace: Workspace) -> RiskReply:
-    """The lowest error that any method can reach on each task.
+    """The lowest error that any method can reach on each task, and the one that message passing does.
 
     It is exact in the limit where the rows and the dimension grow together.
     """

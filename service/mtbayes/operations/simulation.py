@@ -1,13 +1,10 @@
-"""Drawing from the paper's model: a data set, or whole trials of fit and test."""
-
-from dataclasses import dataclass
+"""Drawing from the model: a data set, or whole trials of fit and test."""
 
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.arrays import Floats, Ints
 from mtbayes.classify import simulation
-from mtbayes.classify.sampling import draw_sample
+from mtbayes.classify.sampling import Design
 from mtbayes.classify.training import TrainingSet
 from mtbayes.engine.operation import operation
 from mtbayes.errors import InvalidInput, TooLarge
@@ -20,23 +17,18 @@ from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.table import Coded, Table
 
 
-@dataclass(frozen=True)
-class _Design:
-    """A specification in whole numbers of rows."""
-
-    sigma: Floats
-    correlation: Floats
-    dimension: int
-    n_labeled: Ints
-    n_unlabeled: Ints
-
-
 @operation("sample", "Data sets")
 def sample(request: SampleRequest, workspace: Workspace) -> SampleReply:
-    """Draw a data set from the paper's model, and another of fresh test rows."""
+    """Draw a data set from a specification, and another of fresh test rows, whose labels are all right.
+
+    Two classes are -1 and 1, the positive one, and more are numbered from 0. Uneven classes lie around a
+    random midpoint, unless `center_known` is true.
+    """
     (design, projected), names = _design(request.specification), request.specification.names
     limits.check_shape(request.test_rows * len(names), design.dimension, "test_rows: the test set")
-    drawn = draw_sample(**vars(design), n_test=request.test_rows, seed=request.seed)
+    if design.n_classes > 2:
+        _check_means(design)
+    drawn = design.draw(request.test_rows, request.seed)
     training, test = store_tables([_table(rows, names) for rows in (drawn.training, drawn.test)], workspace)
     return SampleReply(training.dataset_id, test.dataset_id, training, test, projected)
 
@@ -51,13 +43,10 @@ def simulate(request: SimulateRequest, workspace: Workspace) -> SimulateReply:
     n_rows = int((design.n_labeled + design.n_unlabeled + request.test_rows).sum())
     if (cells := request.trials * n_rows * design.dimension) > limits.SIMULATED_CELLS:
         raise TooLarge(f"trials: they would draw {cells:,} numbers; the limit is {limits.SIMULATED_CELLS:,}.")
-    if (n_numbers := len(names) * design.dimension) > limits.SIMULATED_MEANS:
-        raise TooLarge(
-            f"specification: tasks x dimension is {n_numbers:,}; the limit is {limits.SIMULATED_MEANS:,}."
-        )
+    _check_means(design)
     result = simulation.simulate(
         METHODS[request.method],
-        **vars(design),
+        design,
         trials=request.trials,
         parameters_given=request.parameters_given,
         n_test=request.test_rows,
@@ -67,14 +56,23 @@ def simulate(request: SimulateRequest, workspace: Workspace) -> SimulateReply:
         design.n_labeled,
         design.n_unlabeled,
         result.risk,
+        result.risk_message_passing,
         result.measured_error,
         result.standard_error,
     )
     return SimulateReply(list(map(SimulatedTask, names, *(column.tolist() for column in columns))), projected)
 
 
-def _design(specification: Specification) -> tuple[_Design, bool]:
-    """And whether its correlations were projected."""
+def _check_means(design: Design) -> None:
+    if (n_numbers := len(design.sigma) * design.dimension * (design.n_classes - 1)) > limits.SIMULATED_MEANS:
+        raise TooLarge(
+            f"specification: tasks x dimension x (classes - 1) is {n_numbers:,}; "
+            f"the limit is {limits.SIMULATED_MEANS:,}."
+        )
+
+
+def _design(specification: Specification) -> tuple[Design, bool]:
+    """Round a specification to whole rows, and say whether its correlations were projected."""
     dimension = specification.dimension
     if dimension is None:
         raise InvalidInput("specification.dimension: needed to draw rows.")
@@ -86,14 +84,24 @@ def _design(specification: Specification) -> tuple[_Design, bool]:
     # A share of labels that rounds to none would turn a labelled task into an unlabelled one.
     n_labeled = np.clip(np.rint(problem.eta[0] * n_rows), problem.eta[0] > 0, n_rows).astype(int)
     sigma = np.maximum(problem.snr[0], 1 / limits.MAGNITUDE) ** -0.5
-    return _Design(
-        sigma, problem.correlation[0], dimension, n_labeled, n_rows.astype(int) - n_labeled
-    ), projected
+    design = Design(
+        sigma,
+        problem.correlation[0],
+        dimension,
+        n_labeled,
+        n_rows.astype(int) - n_labeled,
+        problem.positive_share[0],
+        problem.label_noise[0],
+        specification.n_classes,
+        specification.center_known,
+    )
+    return design, projected
 
 
 def _table(rows: TrainingSet, names: list[str]) -> Table:
     present = [name if (rows.tasks == task).any() else None for task, name in enumerate(names)]
-    classes = [label if (rows.labels == index).any() else None for index, label in enumerate((-1, 1))]
+    labels = (-1, 1) if rows.n_classes == 2 else range(rows.n_classes)
+    classes = [label if (rows.labels == index).any() else None for index, label in enumerate(labels)]
     return Table(
         rows.features, labels=Coded.merging(classes, rows.labels), tasks=Coded.merging(present, rows.tasks)
     )

@@ -3,9 +3,10 @@
 import numpy as np
 
 from mtbayes import limits
+from mtbayes.arrays import Floats
 from mtbayes.engine.operation import CSV, SVG, Work, operation
 from mtbayes.errors import TooLarge
-from mtbayes.operations.risk import TAG, specification_work
+from mtbayes.operations.risk import EXTENDED_COST, TAG, specification_work
 from mtbayes.schemas.specification import Specification, task_index
 from mtbayes.schemas.sweep import (
     GroupThreshold,
@@ -33,14 +34,26 @@ def _boundary_steps(request: SweepRequest) -> int:
 
 def _work(request: SweepRequest, workspace: Workspace) -> Work:
     n_tasks, n_reported = len(request.specification.tasks), len(request.tasks or ())
-    n_solved = request.n_cells + _boundary_steps(request) ** 2 * (len(request.axes) == 2)  # for a picture
-    return Work(0.002 + n_solved * n_tasks**2 * _SECONDS_PER_ENTRY, request.n_cells * n_reported)
+    n_solved = request.n_cells * (EXTENDED_COST if request.extended else 1)
+    n_solved += _boundary_steps(request) ** 2 * (len(request.axes) == 2)  # for a picture
+    return Work(
+        0.002 + n_solved * n_tasks**2 * _SECONDS_PER_ENTRY,
+        request.n_cells * n_reported * (1 + request.extended),
+    )
 
 
 def _as_csv(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> bytes:
     grids = np.meshgrid(*(axis.values for axis in reply.axes), indexing="ij")
     axes = [(axis.title, grid.ravel()) for axis, grid in zip(reply.axes, grids, strict=True)]
-    return write_csv([*axes, *((f"risk_{task.name}", task.risk) for task in reply.tasks)])
+    risks = [(f"risk_{task.name}", task.risk) for task in reply.tasks]
+    reached = [(f"risk_message_passing_{name}", risk) for name, risk in _message_passing_risks(reply).items()]
+    return write_csv([*axes, *risks, *reached])
+
+
+def _message_passing_risks(reply: SweepReply) -> dict[str, Floats]:
+    return {
+        task.name: task.risk_message_passing for task in reply.tasks if task.risk_message_passing is not None
+    }
 
 
 def _as_svg(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> bytes:
@@ -51,20 +64,20 @@ def _as_svg(request: SweepRequest, reply: SweepReply, workspace: Workspace) -> b
             f"A picture shows at most {limits.PICTURE_CELLS:,} cells and {limits.PICTURE_TASKS} tasks."
         )
     scales = [pictures.Scale(axis.title, axis.values, axis.scale == "log") for axis in reply.axes]
-    risks = {task.name: task.risk for task in reply.tasks}
+    risks, reached = {task.name: task.risk for task in reply.tasks}, _message_passing_risks(reply)
     if len(scales) == 1:
-        return pictures.curves(scales[0], risks)
+        return pictures.curves(scales[0], risks, reached)
     fine = _swept_axes(request, _boundary_steps(request))
     eigenvalues = sweep_eigenvalue(request.specification.to_problem()[0], _core_axes(request, fine))
     boundary = pictures.Boundary(fine[0].values, fine[1].values, eigenvalues[_reported(request)])
-    return pictures.maps(scales[0], scales[1], risks, boundary)
+    return pictures.maps(scales[0], scales[1], risks, reached, boundary)
 
 
 @operation("sweep", TAG, work=_work, formats={CSV: _as_csv, SVG: _as_svg})
 def sweep(request: SweepRequest, workspace: Workspace) -> SweepReply:
     """The Bayes risk over one or two parameters.
 
-    By `Accept`: JSON, CSV, or an SVG of curves, or of maps with the phase boundary.
+    By `Accept`: JSON, CSV, or an SVG of curves, or of maps with the phase boundary. Both mark a hard phase.
     """
     names = request.specification.names
     if (
@@ -75,8 +88,9 @@ def sweep(request: SweepRequest, workspace: Workspace) -> SweepReply:
         raise TooLarge(f"axes: {request.n_cells:,} cells; with this many tasks the limit is {most:,}.")
     axes, reported = _swept_axes(request), _reported(request)
     problem, projected = request.specification.to_problem()
-    risks = sweep_risk(problem, _core_axes(request, axes))
-    return SweepReply(axes, [SweptTask(names[task], risks[task]) for task in reported], projected)
+    risks, reached = sweep_risk(problem, _core_axes(request, axes))
+    tasks = [SweptTask(names[t], risks[t], reached[t] if request.extended else None) for t in reported]
+    return SweepReply(axes, tasks, projected)
 
 
 def _reported(request: SweepRequest) -> list[int]:
@@ -96,7 +110,7 @@ def _swept_axes(request: SweepRequest, steps: int | None = None) -> list[SweptAx
         values = (np.geomspace if axis.scale == "log" else np.linspace)(
             axis.start, axis.stop if axis.steps > 1 else axis.start, steps or axis.steps
         )
-        values = np.rint(values) if axis.parameter in COUNTS else values
+        values = np.rint(values) if axis.parameter in (*COUNTS, "n_classes") else values
         axes.append(SweptAxis(axis.parameter, chosen, axis.title or title, axis.scale, values))
     return axes
 
@@ -113,16 +127,34 @@ def _core_axes(request: SweepRequest, axes: list[SweptAxis]) -> list[Axis]:
     ]
 
 
-@operation("phase-threshold", TAG, work=specification_work)
+def _threshold_work(request: Specification, workspace: Workspace) -> Work:
+    """Outside the paper's model, the edge of the hard phase is searched for."""
+    seconds = specification_work(request, workspace).seconds
+    return Work(0.05 + 50 * seconds if request.extended else seconds)
+
+
+@operation("phase-threshold", TAG, work=_threshold_work)
 def phase_threshold(request: Specification, workspace: Workspace) -> ThresholdReply:
     """How much more signal, or how many more rows, each group of tasks needs to be learnt with no label."""
     problem, projected = request.to_problem(path="")
-    found, feasible = threshold.phase_threshold(problem), solve_overlaps(problem).feasible[0]
+    found, solved = threshold.phase_threshold(problem), solve_overlaps(problem)
+    factors = np.array(
+        [
+            threshold.feasible_factor(problem, found, "snr"),
+            threshold.feasible_factor(problem, found, "alpha"),
+            threshold.message_passing_factor(found, "snr")[0],
+            threshold.message_passing_factor(found, "alpha")[0],
+        ]
+    )
     groups: dict[bytes | int, GroupThreshold] = {}
-    for task, name in enumerate(request.names):
-        informants, labeled = found.informants[0, task], bool(found.labeled[0, task])
-        eigenvalue = float(found.eigenvalue[0, task])
-        factor = 0.0 if labeled else 1 / eigenvalue if eigenvalue > 0 else None
-        group = GroupThreshold([], labeled, bool(feasible[task]), eigenvalue, factor and factor**0.5, factor)
+    for task, (name, informants) in enumerate(zip(request.names, found.informants[0], strict=True)):
+        group = GroupThreshold(
+            [],
+            bool(found.labeled[0, task]),
+            bool(solved.feasible[0, task]),
+            bool(solved.feasible_message_passing[0, task]),
+            float(found.eigenvalue[0, task]),
+            *(factor if factor < np.inf else None for factor in factors[:, task].tolist()),
+        )
         groups.setdefault(informants.tobytes() if informants.any() else task, group).tasks.append(name)
     return ThresholdReply(list(groups.values()), projected)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.arrays import Ints
+from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.errors import InvalidInput, TooLarge, UnsuitableData, quoted
 from mtbayes.operations.rows import labels_of, table_to_fit, tasks_of
 from mtbayes.schemas.fitting import FitRequest
-from mtbayes.schemas.specification import correlation_matrices
+from mtbayes.schemas.specification import check_classes, correlation_matrices
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.labels import like_no_label, without
@@ -43,16 +43,28 @@ def prepare(request: FitRequest, workspace: Workspace) -> Training:
     correlation, projected = None, False
     if request.correlation is not None or request.correlation_matrix is not None:
         [correlation], [projected] = correlation_matrices([request], n_tasks, [""])
-    sigma = np.array([task.sigma for task in request.tasks or ()], float)
     return Training(
         TrainingSet(encoding.apply(table), labels, tasks.codes.astype(np.intp), len(classes), n_tasks),
-        KnownParameters(None if np.isnan(sigma).all() else sigma, correlation),
+        _known(request, correlation, len(classes)),
         bool(projected),
         encoding,
         [str(name) for name in tasks.values],
         classes,
         table.ids,
     )
+
+
+def _known(request: FitRequest, correlation: Floats | None, n_classes: int) -> KnownParameters:
+    tasks = request.tasks or []
+    for position, task in enumerate(tasks):
+        check_classes(task.positive_share, task.label_noise, n_classes, position)
+
+    def given(field: str) -> Floats | None:
+        values = np.array([getattr(task, field) for task in tasks], float)
+        return None if np.isnan(values).all() else values
+
+    shares = given("positive_share") if n_classes == 2 else None
+    return KnownParameters(given("sigma"), correlation, given("label_noise"), shares, request.center_known)
 
 
 def _with_tasks_and_labels(table: Table, request: FitRequest) -> Table:

@@ -9,10 +9,13 @@ import numpy as np
 from contourpy import contour_generator
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter, ScalarFormatter
+from numpy.typing import NDArray
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Bools, Floats
 from mtbayes.pictures.canvas import COLOURS, caption, render
 
 _DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]  # so that curves that coincide both show
@@ -20,6 +23,11 @@ _BOUNDARY_STYLE: dict[str, Any] = {"color": COLOURS[1], "linewidth": 2.2, "solid
 # In inches: a map, the step from one to the next, the margins around them all, and a tick.
 _WIDTH, _HEIGHT, _ACROSS, _DOWN = 3.4, 2.8, 3.7, 3.25
 _LEFT, _RIGHT, _BELOW, _TICK = 1.0, 1.0, 1.05, 0.05
+_KEY_LINE = 0.22
+_HARD_COLOUR, _HARD_OPACITY = "#e0409a", 0.55
+_HARD_PHASE = "Hard phase: no fast method is known to reach the Bayes risk"
+_PAPER_BOUNDARY = "Phase boundary: on its yellow side, no method beats guessing"
+_GENERAL_BOUNDARY = "Phase boundary: where message passing starts to beat guessing"
 _MOST_PIXELS = 1000  # along a side of a map
 
 
@@ -70,7 +78,9 @@ class Boundary:
     eigenvalues: Floats  # (T, cells)
 
 
-def curves(x: Scale, risks: Mapping[str, Floats]) -> bytes:
+def curves(x: Scale, risks: Mapping[str, Floats], reached: Mapping[str, Floats]) -> bytes:
+    """`reached` has the risks of message passing, or is empty in the paper's model."""
+
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         marker = "o" if len(x.values) <= 12 else None
@@ -78,6 +88,16 @@ def curves(x: Scale, risks: Mapping[str, Floats]) -> bytes:
             axes.plot(x.values, risk, linestyle=_DASHES[at % len(_DASHES)], linewidth=2.2, marker=marker)[0]
             for at, risk in enumerate(risks.values())
         ]
+        hard = [name for name in reached if (reached[name] > risks[name]).any()]
+        for line, name in zip(lines, risks, strict=True):
+            if name in hard:
+                axes.fill_between(
+                    x.values, risks[name], reached[name], color=_HARD_COLOUR, alpha=0.3, linewidth=0
+                )
+                axes.plot(x.values, reached[name], color=line.get_color(), linewidth=0.8)
+        if hard:
+            text = f"{_HARD_PHASE}.\nThe thin line is message passing."
+            figure.legend([Patch(color=_HARD_COLOUR, alpha=0.3)], [text], loc="outside lower center")
         axes.set_xlabel(caption(x.name, 48))
         if x.logarithmic and (x.values > 0).any():
             axes.set_xscale("log")
@@ -94,11 +114,20 @@ def curves(x: Scale, risks: Mapping[str, Floats]) -> bytes:
     return render(draw)
 
 
-def maps(x: Scale, y: Scale, risks: Mapping[str, Floats], boundary: Boundary) -> bytes:
+def maps(
+    x: Scale, y: Scale, risks: Mapping[str, Floats], reached: Mapping[str, Floats], boundary: Boundary
+) -> bytes:
     """They all lie on one sheet that is measured in inches. Axes for each would take ten times as long."""
     n_columns = math.ceil(math.sqrt(len(risks)))
     n_rows = math.ceil(len(risks) / n_columns)
-    width, height = _LEFT + n_columns * _ACROSS + _RIGHT, _BELOW + n_rows * _DOWN
+    hard = {name: reached.get(name, risk) > risk for name, risk in risks.items()}
+    any_hard = any(cells.any() for cells in hard.values())
+    below = _BELOW + _KEY_LINE * any_hard
+    width, height = _LEFT + n_columns * _ACROSS + _RIGHT, below + n_rows * _DOWN
+    levels = _levels(risks) if reached else np.linspace(0, 0.5, 6)
+
+    def as_drawn(cells: NDArray[Any]) -> NDArray[Any]:
+        return cells.reshape(len(x.values), -1)[x.order, y.order].T
 
     def draw(figure: Figure) -> None:
         sheet = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height), autoscale_on=False)
@@ -108,8 +137,8 @@ def maps(x: Scale, y: Scale, risks: Mapping[str, Floats], boundary: Boundary) ->
             zip(risks.items(), boundary.eigenvalues, strict=True)
         ):
             row, column = divmod(at, n_columns)
-            left, bottom = _LEFT + column * _ACROSS, _BELOW + (n_rows - 1 - row) * _DOWN
-            _paint(sheet, risk.reshape(len(x.values), -1)[x.order, y.order].T, left, bottom, _WIDTH, _HEIGHT)
+            left, bottom = _LEFT + column * _ACROSS, below + (n_rows - 1 - row) * _DOWN
+            _paint(sheet, as_drawn(risk) / levels[-1], as_drawn(hard[name]), left, bottom, _WIDTH)
             sheet.text(left + _WIDTH / 2, bottom + _HEIGHT + 0.08, caption(name), ha="center", size="large")
             if (eigenvalue < 1).any() and (eigenvalue > 1).any():
                 across, up = left + _WIDTH * x.fraction(boundary.x), bottom + _HEIGHT * y.fraction(boundary.y)
@@ -127,28 +156,45 @@ def maps(x: Scale, y: Scale, risks: Mapping[str, Floats], boundary: Boundary) ->
                     sheet.plot([place, place], [bottom, bottom - _TICK], color="black", linewidth=0.8)
                     sheet.text(place, bottom - 2 * _TICK, text, ha="center", va="top")
                 sheet.text(left + _WIDTH / 2, bottom - 0.5, caption(x.name, 42), ha="center")
-        _legends(sheet, width - _RIGHT, height - _DOWN, crossed)
+        _colour_bar(sheet, width - _RIGHT, height - _DOWN, levels)
+        _key(sheet, (_GENERAL_BOUNDARY if reached else _PAPER_BOUNDARY) if crossed else None, any_hard)
 
     return render(draw, (width, height), arrange=False)
 
 
-def _legends(sheet: Axes, left: float, bottom: float, crossed: bool) -> None:
-    """The colours, beside the first row, and the meaning of the boundary, at the foot."""
-    _paint(sheet, np.linspace(0, 0.5, 256)[:, None], left, bottom, 0.15, _HEIGHT)
-    percents = [f"{percent}%" for percent in range(0, 51, 10)]
-    _ruler(sheet, left + 0.15, bottom + np.linspace(0, _HEIGHT, len(percents)), percents, 1)
+def _levels(risks: Mapping[str, Floats]) -> Floats:
+    """Choose round risks from 0 to the highest, as guessing is no longer an error of one half."""
+    highest = max(np.nan_to_num(risk).max() for risk in risks.values()) or 0.5
+    locator: Any = MaxNLocator(5, steps=[1, 2, 5, 10])
+    levels: Floats = locator.tick_values(0, highest)
+    return levels
+
+
+def _colour_bar(sheet: Axes, left: float, bottom: float, levels: Floats) -> None:
+    _paint(sheet, np.linspace(0, 1, 256)[:, None], np.zeros((256, 1), bool), left, bottom, 0.15)
+    percents = [f"{number}%" for number in _numbers(100 * levels)]
+    _ruler(sheet, left + 0.15, bottom + np.linspace(0, _HEIGHT, len(levels)), percents, 1)
     sheet.text(left + 0.72, bottom + _HEIGHT / 2, "Bayes risk", rotation=90, va="center")
-    if crossed:
-        sheet.plot([0.3, 0.6], [0.2, 0.2], **_BOUNDARY_STYLE)
-        sheet.text(0.7, 0.2, "Phase boundary: on its yellow side, no method beats guessing", va="center")
 
 
-def _paint(sheet: Axes, risks: Floats, left: float, bottom: float, width: float, height: float) -> None:
-    """A pixel for each cell, which the viewer enlarges."""
-    colours, extent = (
-        colormaps["cividis"](2 * risks, bytes=True),
-        (left, left + width, bottom, bottom + height),
+def _key(sheet: Axes, boundary: str | None, any_hard: bool) -> None:
+    """Say at the foot what the line and the tint mean."""
+    if boundary:
+        height = 0.2 + _KEY_LINE * any_hard
+        sheet.plot([0.3, 0.6], [height, height], **_BOUNDARY_STYLE)
+        sheet.text(0.7, height, boundary, va="center")
+    if any_hard:
+        sheet.fill_between([0.3, 0.6], 0.13, 0.27, color=_HARD_COLOUR, alpha=0.7, linewidth=0)
+        sheet.text(0.7, 0.2, _HARD_PHASE, va="center")
+
+
+def _paint(sheet: Axes, shades: Floats, hard: Bools, left: float, bottom: float, width: float) -> None:
+    """Draw a pixel for each cell, which the viewer enlarges. Shades run from 0 to 1."""
+    colours = colormaps["cividis"](shades, bytes=True)
+    colours[hard, :3] = (1 - _HARD_OPACITY) * colours[hard, :3] + _HARD_OPACITY * 255 * np.array(
+        to_rgb(_HARD_COLOUR)
     )
+    extent = (left, left + width, bottom, bottom + _HEIGHT)
     sheet.imshow(colours, extent=extent, origin="lower", aspect="auto", interpolation="none")
 
 

@@ -120,7 +120,7 @@ class SampleRequest(Request):
 @dataclass
 class SampleReply(Reply):
     dataset_id: str
-    """The training rows, with the classes -1 and 1."""
+    """The training rows, with the classes -1 and 1, or more from 0."""
     test_dataset_id: str
     training: DatasetReply
     test: DatasetReply

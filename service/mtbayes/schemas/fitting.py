@@ -9,7 +9,16 @@ from pydantic import Field, model_validator
 from mtbayes import limits
 from mtbayes.schemas.base import FloatMatrix, Reply, Seed, examples
 from mtbayes.schemas.rows import Cells, Classes, Labels, LabelValue, Rows, RowTasks
-from mtbayes.schemas.specification import Correlated, NamedTask, Projected, Sigma, Specification, name_tasks
+from mtbayes.schemas.specification import (
+    Correlated,
+    LabelNoise,
+    NamedTask,
+    Projected,
+    Share,
+    Sigma,
+    Specification,
+    name_tasks,
+)
 from mtbayes.tables.table import Label
 
 Method = Literal["paper", "adaptive"]
@@ -35,7 +44,11 @@ class TaskRows(Cells, NamedTask):
     labels: Labels | None = None
     """One per row: text, integers or booleans. Null, or the whole list left out, means no label."""
     sigma: Sigma | None = None
-    """The noise, if known. It implies class means of length 1 with their midpoint at 0."""
+    """The noise, if known. It implies class means that are 2 apart, and by default `center_known`."""
+    label_noise: LabelNoise | None = None
+    """The chance that a label is wrong, if known. It is used where the paper's model is."""
+    positive_share: Share | None = None
+    """The share of the second of two sorted classes, if known. It is used where the paper's model is."""
 
     @model_validator(mode="after")
     def _label_per_row(self) -> Self:
@@ -58,6 +71,8 @@ class FitRequest(Correlated, Rows):
     """All the classes. Needed when one looks like "no label", such as -1 or NA."""
     unlabeled: LabelValue | None = None
     """A label that means "no label"."""
+    center_known: bool | None = None
+    """Whether 0 is the midpoint of the class means. By default a `sigma` implies it, or the rows show it."""
     method: Method | None = None
     """`adaptive` by default, or `paper` when a `sigma` is given."""
     seed: Seed = 0
@@ -106,7 +121,7 @@ class SemiSupervisedRequest(FitRequest):
     model_config = examples({"tasks": [_OLD, _NEW | {"labels": ["yes", None, None, "no"]}]})
 
     unsupervised: bool = False
-    """Confirms that there is no label at all. Two classes are then found, up to a swap."""
+    """Confirms that there is no label at all. Two classes are then found, or those in `classes`, unnamed."""
 
 
 @dataclass
@@ -127,7 +142,7 @@ class FittedTask(Reply):
     up_to_label_swap: bool
     """Nothing says which class is which: the predictions may all be the other way round."""
     note: str | None
-    """What the figures rest on, when this task has no label or no signal."""
+    """What the figures rest on, when this task has no label, wrong labels or no signal."""
 
 
 @dataclass

@@ -1,15 +1,24 @@
 """/plan and /learning-curve."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mtbayes import limits
 from mtbayes.schemas.base import Id, Name, Reply, Request, examples
 from mtbayes.schemas.prediction import EXAMPLE_MODEL_ID
-from mtbayes.schemas.specification import EXAMPLE, Count, Projected, Specification
+from mtbayes.schemas.specification import (
+    EXAMPLE,
+    Count,
+    LabelNoise,
+    Projected,
+    Specification,
+    check_label_noise,
+)
 from mtbayes.theory.planning import Action
+
+_MAX_OFFERS = 10
 
 Price = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
 
@@ -21,6 +30,17 @@ class TaskCosts(Request):
     label_existing: Price | None = None
     add_labeled: Price | None = None
     add_unlabeled: Price | None = None
+    label_noise: LabelNoise | None = None
+
+
+class Offer(Request):
+    """A further source of labels, with a price and a noise of its own."""
+
+    action: Literal["label_existing", "add_labeled"] = "add_labeled"
+    price: Price
+    label_noise: LabelNoise
+    task: Name | None = None
+    """Whose rows it labels. By default it is an option for each task."""
 
 
 class Costs(Request):
@@ -29,7 +49,18 @@ class Costs(Request):
     label_existing: Price = 1.0
     add_labeled: Price = 1.0
     add_unlabeled: Price = 1.0
+    label_noise: LabelNoise | None = None
+    """Of the labels bought at these prices. By default they are like those that the task has."""
     tasks: Annotated[list[TaskCosts], Field(max_length=limits.TASKS)] = Field(default_factory=list)
+    offers: Annotated[list[Offer], Field(max_length=_MAX_OFFERS)] = Field(default_factory=list)
+
+    @property
+    def label_noises(self) -> dict[str, float]:
+        """Every noise that is given, by its place in the request."""
+        given = {"costs": self.label_noise}
+        given |= {f"costs.tasks[{at}]": task.label_noise for at, task in enumerate(self.tasks)}
+        given |= {f"costs.offers[{at}]": offer.label_noise for at, offer in enumerate(self.offers)}
+        return {f"{place}.label_noise": noise for place, noise in given.items() if noise is not None}
 
 
 class PlanRequest(Request):
@@ -48,12 +79,17 @@ class PlanRequest(Request):
     task: Name | None = None
     """Whose error is to come down. Not needed with one task."""
     target_risk: Annotated[float, Field(gt=0, lt=1)]
+    """With a specification it is a `risk_message_passing`: what a method can really reach."""
     costs: Costs = Field(default_factory=Costs)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.specification is None) == (self.model_id is None):
             raise ValueError("give exactly one of specification and model_id")
+        for field, noise in self.costs.label_noises.items():
+            if self.specification is None:
+                raise ValueError(f"{field}: a model's curve is for labels like its own. Use a specification")
+            check_label_noise(noise, self.specification.n_classes, field)
         return self
 
 
@@ -62,6 +98,8 @@ class PlanOption(Reply):
     action: Action
     task: str
     """The task whose data the action changes."""
+    label_noise: float | None
+    """Of the labels that it adds. Null if it adds none, and for a model."""
     reachable: bool
     amount: float | None
     """The least that reaches the target, in rows per dimension. Null if none does."""
@@ -70,7 +108,7 @@ class PlanOption(Reply):
     cost: float | None
     """The price times `n_rows`, or times `amount` where the dimension is not known."""
     risk: float
-    """After the action; or, if the target is out of its reach, the best that it can reach."""
+    """After the action, which may jump past the target. If that is out of reach, the best it can do."""
     risk_interval: list[float] | None
     """For a model: the two ends of the 90% interval of `risk`."""
     up_to_label_swap: bool

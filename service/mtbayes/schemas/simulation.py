@@ -20,7 +20,7 @@ class SimulateRequest(Request):
     """Each draws new class means and new rows."""
     method: Method = "paper"
     parameters_given: bool = True
-    """Whether the fit is told the noise and the correlation, as the formula assumes."""
+    """Whether the fit is told the noises, the shares and the correlation, as the formula assumes."""
     test_rows: Annotated[int, Field(ge=1, le=limits.ROWS), Whole] = 2000
     """Fresh rows on which each task is tested in each trial."""
     seed: Seed = 0
@@ -33,8 +33,10 @@ class SimulatedTask(Reply):
     n_unlabeled: int
     risk: float
     """By the formula, for these whole numbers of rows."""
+    risk_message_passing: float
+    """What the method `paper` should measure. It equals `risk`, except in a hard phase."""
     measured_error: float
-    """The mean over the trials. Where classes can be found only up to a swap, the better naming counts."""
+    """The mean over the trials, against the true classes. If nothing names them, the best naming counts."""
     standard_error: float
 
 

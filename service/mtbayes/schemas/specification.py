@@ -1,4 +1,4 @@
-"""A specification: the parameters of the paper's model, as callers write them."""
+"""A specification: the parameters of the model, as callers write them."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -13,11 +13,13 @@ from mtbayes.errors import InvalidInput, quoted
 from mtbayes.schemas.base import Name, Request, Whole, examples
 from mtbayes.tables.roles import NameIndex
 from mtbayes.theory.correlation import EIGENVALUE_TOLERANCE, undo_rounding, uniform_correlation
-from mtbayes.theory.problem import MAX_ALPHA, MAX_SNR, Problem
+from mtbayes.theory.problem import MAX_ALPHA, MAX_CLASSES, MAX_SNR, MIN_SHARE, Problem, useless_noise
 
 _ASYMMETRY_TOLERANCE = 1e-6
 
 Sigma = Annotated[float, Field(ge=MAX_SNR**-0.5, le=limits.MAGNITUDE)]
+Share = Annotated[float, Field(ge=MIN_SHARE, le=1 - MIN_SHARE)]
+LabelNoise = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=int(MAX_ALPHA / 2)), Whole]
 Projected = Annotated[
     bool,
@@ -46,6 +48,23 @@ def task_index(tasks: Sequence[str], name: str | None, field: str = "task") -> i
         problem = "needed" if name is None else "unknown task"
         raise InvalidInput(f"{field}: {problem}. The tasks are {quoted(*tasks) or 'none: leave it out'}.")
     return position
+
+
+def check_label_noise(label_noise: float, n_classes: int, field: str) -> None:
+    if label_noise >= useless_noise(n_classes):
+        raise InvalidInput(
+            f"{field}: must be below {useless_noise(n_classes):.4g}, at which a label says nothing about "
+            f"which of {n_classes} classes a row is in."
+        )
+
+
+def check_classes(positive_share: float | None, label_noise: float | None, n_classes: int, task: int) -> None:
+    """Refuse a task's share or label noise that makes no sense with this many classes."""
+    if n_classes > 2 and positive_share not in (None, 0.5):
+        raise InvalidInput(
+            f"tasks[{task}].positive_share: it is for two classes. More than two must be of equal size."
+        )
+    check_label_noise(label_noise or 0, n_classes, f"tasks[{task}].label_noise")
 
 
 class NamedTask(Request):
@@ -85,7 +104,7 @@ class TaskSpecification(NamedTask):
     snr: Annotated[float, Field(gt=0, le=MAX_SNR)] | None = None
     """1 / sigma². Give this or `sigma`."""
     sigma: Sigma | None = None
-    """The noise in each dimension, for class means of length 1."""
+    """The noise in each dimension, for class means that are 2 apart."""
     alpha: Annotated[float, Field(ge=0, le=MAX_ALPHA)] | None = None
     """Rows per dimension. Give this with `eta`, or the two counts."""
     eta: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -94,6 +113,10 @@ class TaskSpecification(NamedTask):
     """The number of labelled rows. Counts need `dimension`."""
     unlabeled: Count | None = None
     """The number of unlabelled rows."""
+    positive_share: Share = 0.5
+    """The share of the rows that are in the positive one of two classes."""
+    label_noise: LabelNoise = 0.0
+    """The chance that a label is wrong. It is then any of the other classes alike."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -108,23 +131,27 @@ class TaskSpecification(NamedTask):
             self.labeled, self.unlabeled = self.labeled or 0, self.unlabeled or 0
         return self
 
-    def parameters(self, dimension: int | None) -> tuple[float, float, float]:
-        """snr, alpha and eta, whichever form they were given in."""
+    def parameters(self, dimension: int | None) -> tuple[float, ...]:
+        """Return snr, alpha, eta, positive_share and label_noise, whichever form they were given in."""
         snr = self.sigma**-2 if self.sigma else self.snr or 0
         if self.labeled is None or self.unlabeled is None or dimension is None:
-            return snr, self.alpha or 0, self.eta or 0
+            return snr, self.alpha or 0, self.eta or 0, self.positive_share, self.label_noise
         n_rows = self.labeled + self.unlabeled
-        return snr, n_rows / dimension, self.labeled / max(n_rows, 1)
+        return snr, n_rows / dimension, self.labeled / max(n_rows, 1), self.positive_share, self.label_noise
 
 
 class Specification(Correlated):
-    """Related two-class tasks, each a mixture of two Gaussians."""
+    """Related tasks, each a mixture of Gaussians with one for each class."""
 
     model_config = examples(EXAMPLE)
 
     tasks: Annotated[list[TaskSpecification], Field(min_length=1, max_length=limits.TASKS, fail_fast=True)]
     dimension: Annotated[int, Field(ge=1, le=10**12), Whole] | None = None
     """The number of features."""
+    n_classes: Annotated[int, Field(ge=2, le=MAX_CLASSES), Whole] = 2
+    """More than two are of equal size, and each pair is as far apart as two would be."""
+    center_known: bool = False
+    """Whether the midpoint of the class means is known. It helps with uneven classes, and rarely is."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -134,7 +161,17 @@ class Specification(Correlated):
             raise ValueError("two or more tasks need correlation or correlation_matrix")
         if self.dimension is None and any(task.alpha is None for task in self.tasks):
             raise ValueError("dimension: needed when a task gives the counts labeled and unlabeled")
+        for position, task in enumerate(self.tasks):
+            if task.label_noise or self.n_classes > 2:
+                check_classes(task.positive_share, task.label_noise, self.n_classes, position)
         return self
+
+    @property
+    def extended(self) -> bool:
+        """Whether it goes beyond the paper's two even classes with right labels."""
+        return self.n_classes > 2 or any(
+            task.label_noise or task.positive_share != 0.5 for task in self.tasks
+        )
 
     @property
     def names(self) -> list[str]:
@@ -149,9 +186,13 @@ class Specification(Correlated):
 def to_problem(specifications: Sequence[Specification], paths: Sequence[str]) -> tuple[Problem, Bools]:
     """Specifications with the same number of tasks as one batch, and whose correlations were projected."""
     flat = [value for one in specifications for task in one.tasks for value in task.parameters(one.dimension)]
-    values = np.array(flat, float).reshape(len(specifications), -1, 3)
-    correlation, projected = correlation_matrices(specifications, values.shape[1], paths)
-    return Problem(values[..., 0], values[..., 1], values[..., 2], correlation), projected
+    snr, alpha, eta, share, noise = (
+        np.array(flat, float).reshape(len(specifications), -1, 5).transpose(2, 0, 1)
+    )
+    correlation, projected = correlation_matrices(specifications, snr.shape[1], paths)
+    n_classes = np.array([one.n_classes for one in specifications])[:, None]
+    center_known = np.array([one.center_known for one in specifications])[:, None]
+    return Problem(snr, alpha, eta, correlation, share, noise, n_classes, center_known), projected
 
 
 def correlation_matrices(

@@ -3,8 +3,6 @@
 Arrays have the batch last: (T, B) and (T, T, B).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats
@@ -12,12 +10,6 @@ from mtbayes.theory.stacked import solve_shifted
 
 # An eigenvalue that exceeds 1 by rounding alone is at the threshold, not above it.
 _THRESHOLD = 1 + 1e-14
-
-
-@dataclass(frozen=True)
-class Feasibility:
-    feasible: Bools
-    up_to_label_swap: Bools
 
 
 def informants(alpha: Floats, correlation: Floats) -> Bools:
@@ -29,15 +21,21 @@ def informants(alpha: Floats, correlation: Floats) -> Bools:
     return reach
 
 
-def feasibility(alpha: Floats, eta: Floats, correlation: Floats, signal: Floats) -> Feasibility:
-    """A group learns if it has a label, or else if the top eigenvalue of its R exceeds 1."""
-    reach = informants(alpha, correlation)
-    labeled: Bools = np.logical_or.reduce(reach & (eta > 0), axis=1)
-    if labeled.all() and alpha.all():
-        return Feasibility(labeled, ~labeled)
+def in_group(reach: Bools, marked: Bools) -> Bools:
+    """Return, for each task, whether any of its informants is marked."""
+    found: Bools = np.logical_or.reduce(reach & marked, axis=1)
+    return found
+
+
+def starts_to_learn(reach: Bools, seeded: Bools, growth_rate: Floats, signal: Floats) -> Bools:
+    """Message passing learns in a group that is seeded, or else if the top eigenvalue of its R exceeds 1.
+
+    R_ts = M_ts² growth_rate_s is the Jacobian of the fixed-point map at q = 0.
+    """
+    if seeded.all() and growth_rate.all():
+        return seeded
     # Perron-Frobenius: (I - R) x = 1 has a positive solution just where the top eigenvalue is below 1.
     with np.errstate(all="ignore"):
-        growth = signal * signal * (alpha * ~labeled)  # M_ts² alpha_s, which has the eigenvalues of R
-        decays = solve_shifted(growth, np.ones(alpha.shape), _THRESHOLD) > 0
-    up_to_label_swap: Bools = np.logical_or.reduce(reach & ~labeled & ~decays, axis=1)
-    return Feasibility(labeled | up_to_label_swap, up_to_label_swap)
+        growth = signal * signal * (growth_rate * ~seeded)
+        decays = solve_shifted(growth, np.ones(seeded.shape), _THRESHOLD) > 0
+    return seeded | in_group(reach, ~seeded & ~decays)

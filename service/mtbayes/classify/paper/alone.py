@@ -3,44 +3,30 @@
 import numpy as np
 
 from mtbayes.arrays import Floats
-from mtbayes.classify.paper.error import NORMAL_QUANTILES, TaskError, error_at, task_errors
+from mtbayes.classify.paper.error import TaskError, error_at, task_errors
+from mtbayes.classify.paper.groups import problem_of
+from mtbayes.classify.paper.shares import prior_shares
 from mtbayes.classify.paper.solution import Solution, solve
+from mtbayes.theory.overlaps import solve_overlaps
 
-_MAX_ROUNDS, _TOLERANCE = 200, 1e-4
+_NO_OVERLAP = 1e-4
 
 
 def errors_alone(solution: Solution, errors: list[TaskError], seed: int) -> Floats:
-    """(T,). The model foresees it where it holds; elsewhere the task is fitted again."""
+    """Return (T,) errors. The model foresees one where it holds; elsewhere the task is fitted again."""
+    tasks, posterior = solution.tasks, solution.posterior
+    snr, apart = np.diag(posterior.signal), np.eye(len(tasks))
+    problem = problem_of(tasks, snr, apart, solution.positive_share, posterior.beliefs.label_noise)
+    overlaps = solve_overlaps(problem).q_u_message_passing[0]
 
     def alone(task: int, together: TaskError) -> float:
+        rows, shares = tasks[task], solution.shares[task]
         if not together.learnable:
             return together.expected
-        if together.by_model:
-            return _foreseen(solution, task)
-        return task_errors(solve([solution.tasks[task]], None, seed))[0].expected
+        if not together.by_model:
+            return task_errors(solve([rows], None, seed))[0].expected
+        if overlaps[task] < _NO_OVERLAP:
+            return float(1 - (shares if rows.n_labeled else prior_shares(rows)).max())
+        return float(error_at(rows, overlaps[task] * np.eye(rows.n_classes - 1), shares, np.zeros(1))[0])
 
     return np.array([alone(task, together) for task, together in enumerate(errors)])
-
-
-def _foreseen(solution: Solution, task: int) -> float:
-    """The paper's fixed point for one task, extended to uneven classes, E V = m, and to centred rows:
-
-    q = snr² d / (1 + snr d)
-    d = alpha (eta + (1 - eta) E tanh²(q V + sqrt(q) Z + artanh m)), less alpha m² if centred
-    """
-    rows, posterior = solution.tasks[task], solution.posterior
-    snr, balance = posterior.signal[task, task], posterior.beliefs.balance[task]
-    signs = np.array([1.0, -1.0])
-    shares = (1 + signs * balance) / 2
-    overlap = snr
-    for _ in range(_MAX_ROUNDS):
-        fields = overlap * signs[:, None] + np.sqrt(overlap) * NORMAL_QUANTILES + np.arctanh(balance)
-        sureness = shares @ np.mean(np.tanh(fields) ** 2, axis=1)
-        weight = rows.n_labeled + len(rows.unlabeled) * sureness - rows.centred * len(rows) * balance**2
-        gain = snr * max(weight, 0) / rows.dimension
-        last, overlap = overlap, snr * gain / (1 + gain)
-        if overlap < _TOLERANCE:
-            return float(shares.min()) if rows.n_labeled else 0.5
-        if last - overlap < _TOLERANCE * overlap:
-            break
-    return float(error_at(np.sqrt([overlap]), np.sqrt(overlap), balance, rows)[0])

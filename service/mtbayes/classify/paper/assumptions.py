@@ -1,59 +1,70 @@
-"""Do the rows look like the paper's: isotropic noise around two equally likely class means?"""
+"""Do the rows look like the model's: isotropic noise around the class means?"""
 
 import numpy as np
+from scipy.special import chdtri
 
 from mtbayes.arrays import Bools, Floats, Ints
+from mtbayes.classify.paper.classes import log_likelihoods, normalised, probabilities_of
 from mtbayes.classify.paper.message_passing import Posterior, held_out_scores
 from mtbayes.classify.paper.rows import TaskRows, project
 
-_MAX_ROWS = 128
+_MAX_ROWS = 126  # and one more for each class
 _HARMLESS_ANISOTROPY = 0.1
 _STANDARD_ERRORS = 5.0
 _ORDINARY_MEAN = 2.0  # its length, in units of the noise
 _VISIBLE_OVERLAP = 0.3  # below it two humps look like one
 _DECISIVE_LOG_ODDS, _HARMLESS_LOG_ODDS_PER_ROW = 6.0, 0.005
+_HARMLESS_IMBALANCE, _BY_CHANCE = 0.1, 0.0027
 
 
 def follows_model(tasks: list[TaskRows], posterior: Posterior, with_signal: Bools) -> bool:
-    return labeled_noise_is_isotropic(tasks) and all(
-        _unlabeled_noise_is_isotropic(rows, posterior, t)
-        and not (with_signal[t] and _is_one_hump(rows, posterior, t))
-        for t, rows in enumerate(tasks)
-    )
-
-
-def labeled_noise_is_isotropic(tasks: list[TaskRows]) -> bool:
-    """The part of `follows_model` that needs no fit."""
-    for rows in tasks:
-        chosen = spread_out(rows.n_labeled)
-        if _is_anisotropic(rows.features[chosen], rows.signs[chosen], rows.dimension):
+    """Test the noise of the soft rows across W only: along it their soft labels follow the noise."""
+    for t, (rows, soft) in enumerate(zip(tasks, posterior.beliefs.soft_labels, strict=True)):
+        sure, unsure = slice(rows.n_sure), slice(rows.n_sure, None)
+        if (
+            _is_anisotropic(rows.features[sure], soft[:, sure], across=None)
+            or _is_anisotropic(rows.features[unsure], soft[:, unsure], across=posterior.means[t])
+            or (with_signal[t] and _is_one_hump(rows, posterior, t))
+        ):
             return False
     return True
 
 
-def _unlabeled_noise_is_isotropic(rows: TaskRows, posterior: Posterior, task: int) -> bool:
-    """Across W only: along it the soft labels follow the noise, and would explain some of it away."""
-    chosen = spread_out(len(rows.unlabeled))
-    features = rows.unlabeled[chosen]
-    axis = (posterior.means[task] / (np.sqrt(posterior.overlap[task]) or 1)).astype(features.dtype)
-    features -= np.outer(features @ axis, axis)
-    soft_labels = posterior.beliefs.soft_labels[task][chosen]
-    return not _is_anisotropic(features, soft_labels, rows.dimension - bool(axis.any()))
+def labeled_noise_is_isotropic(tasks: list[TaskRows]) -> bool:
+    """Test it before a fit, and across the class means only, as wrong labels add spread along them."""
+    return not any(
+        _is_anisotropic(rows.features[: rows.n_labeled], rows.corners[rows.labels].T, across=rows.labeled_sum)
+        for rows in tasks
+    )
 
 
-def spread_out(n_rows: int, most: int = _MAX_ROWS) -> Ints:
+def spread_out(n_rows: int, most: int) -> Ints:
     """The power of the test of isotropy depends on the number of rows alone, so a fixed number is enough."""
     return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(int)
 
 
-def _is_anisotropic(features: Floats, labels: Floats, dimension: int) -> bool:
-    """Test the noise that is left once the labels are regressed out. The features are overwritten."""
+def orthonormal(vectors: Floats) -> Floats:
+    """Return orthonormal rows that span the same space as these."""
+    values, mixes = np.linalg.eigh(vectors @ vectors.T)
+    kept = values > 1e-10 * values[-1]
+    basis: Floats = np.dot((mixes[:, kept] / np.sqrt(values[kept])).T, vectors)
+    return basis
+
+
+def _is_anisotropic(features: Floats, soft_labels: Floats, across: Floats | None) -> bool:
+    """Test the noise that is left once the (J, n) labels are regressed out, and these directions removed."""
     if len(features) < 4:
         return False
-    fitted = np.linalg.qr(np.column_stack([np.ones(len(labels)), labels])).Q.astype(features.dtype)
-    features -= fitted @ (fitted.T @ features)
-    gram = (features @ features.T).astype(float)
-    return is_too_uneven(np.trace(gram), np.vdot(gram, gram), len(features) - 2, dimension)
+    chosen = spread_out(len(features), _MAX_ROWS + len(soft_labels) + 1)
+    residuals, dimension = features[chosen], features.shape[1]
+    if across is not None:
+        axes = orthonormal(across).astype(features.dtype)
+        residuals -= np.dot(residuals @ axes.T, axes)
+        dimension -= len(axes)
+    fitted = orthonormal(probabilities_of(soft_labels[:, chosen])).astype(features.dtype)
+    residuals -= np.dot(fitted.T, fitted @ residuals)
+    gram = (residuals @ residuals.T).astype(float)
+    return is_too_uneven(np.trace(gram), np.vdot(gram, gram), len(chosen) - len(fitted), dimension)
 
 
 def is_too_uneven(total: float, squares: float, n_free: int, dimension: int) -> bool:
@@ -71,24 +82,30 @@ def is_too_uneven(total: float, squares: float, n_free: int, dimension: int) -> 
 
 
 def _is_one_hump(rows: TaskRows, posterior: Posterior, task: int) -> bool:
-    """Whether one Gaussian fits the unlabelled rows' scores far better than the two classes found in them.
+    """Test whether one Gaussian fits the soft rows' scores far better than the classes found in them.
 
     One direction of strong noise passes the test of isotropy, as the iteration takes it for the classes.
     """
-    overlap, balance = posterior.overlap[task], posterior.beliefs.balance[task]
-    scores = held_out_scores(rows, posterior, task, labeled=False)
-    if len(scores) < 2 or overlap < _VISIBLE_OVERLAP or scores.var() == 0:
+    n_rows, n_axes = len(rows.soft_rows), rows.n_classes - 1
+    if n_rows <= n_axes or posterior.mean_overlap[task] < _VISIBLE_OVERLAP:
         return False
-    two_humps = np.logaddexp(
-        np.log((1 + balance) / 2) - (scores - overlap) ** 2 / (2 * overlap),
-        np.log((1 - balance) / 2) - (scores + overlap) ** 2 / (2 * overlap),
-    )
-    log_odds_per_row = -(1 + np.log(scores.var() / overlap)) / 2 - two_humps.mean()
-    return bool(log_odds_per_row > _HARMLESS_LOG_ODDS_PER_ROW + _DECISIVE_LOG_ODDS / len(scores))
+    overlap = posterior.overlap[task]
+    scores = held_out_scores(rows, posterior, task, slice(rows.n_sure, None))
+    values, vectors = np.linalg.eigh(overlap)
+    kept = values > 1e-10 * values[-1]
+    white = np.dot((vectors[:, kept] / np.sqrt(values[kept])).T, scores)
+    deviations = white - white.mean(axis=1, keepdims=True)
+    sign, log_volume = np.linalg.slogdet(deviations @ deviations.T / n_rows)
+    logits = log_likelihoods(scores, overlap) + np.log(posterior.beliefs.shares[task, :, None])
+    humps = normalised(logits)[1].sum() - np.vdot(white, white) / 2
+    log_odds = -n_rows * (len(white) + log_volume) / 2 - humps
+    # The one Gaussian has a mean and a covariance of its own. Each further entry buys it about half a nat.
+    by_chance = _DECISIVE_LOG_ODDS + (len(white) * (len(white) + 3) / 2 - 2) * n_rows / (n_rows - n_axes)
+    return bool(sign > 0 and log_odds > _HARMLESS_LOG_ODDS_PER_ROW * len(white) * n_rows + by_chance)
 
 
 def splits_in_two(rows: TaskRows, direction: Floats) -> bool:
-    """Whether the rows form two groups along a direction, whatever their noise.
+    """Test whether the rows form two groups along a direction, whatever their noise.
 
     Excess kurtosis less squared skewness is -2 for two points, 0 for a Gaussian, and more for heavy tails.
     """
@@ -101,35 +118,42 @@ def splits_in_two(rows: TaskRows, direction: Floats) -> bool:
 
 
 def classes_are_uneven(rows: TaskRows, posterior: Posterior, task: int) -> bool:
-    """Beyond chance, and beyond 55 to 45, which moves the risk by less than the formula's own error."""
-    balance = posterior.beliefs.balance[task]
-    n_known = rows.n_labeled + np.sum((posterior.beliefs.soft_labels[task] - balance) ** 2)
-    return bool(abs(balance) > 0.1 and balance**2 * n_known > 3**2)
+    """Test for it beyond chance, and beyond 55 to 45, which hardly moves the risk."""
+    if not np.isnan(rows.given_share):
+        return rows.given_share != 0.5
+    shares, soft = posterior.beliefs.shares[task], posterior.beliefs.soft_labels[task][:, rows.n_sure :]
+    imbalance = rows.n_classes * shares @ shares - 1  # the square of E V, for two classes
+    if imbalance <= _HARMLESS_IMBALANCE**2:
+        return False
+    n_known = rows.n_sure + np.sum((soft.T - shares @ rows.corners) ** 2) / np.sum(rows.corners[0] ** 2)
+    return bool(imbalance * n_known > chdtri(rows.n_classes - 1, _BY_CHANCE))
 
 
 def labels_are_uneven(rows: TaskRows) -> bool:
-    """The same, before any fit, in a task that has unlabelled rows to iterate on."""
-    return len(rows.unlabeled) > 0 and bool(rows.signs.sum() ** 2 > 3**2 * rows.n_labeled)
+    """Test the labels of a task of two classes that has soft rows to iterate on."""
+    if rows.n_classes > 2 or not len(rows.soft_rows):
+        return False
+    return bool(np.ptp(rows.label_counts) ** 2 > 3**2 * rows.n_labeled)
 
 
 def lies_near_origin(rows: TaskRows) -> bool:
-    """Whether the mean row is no further from the origin than noise and an ordinary class mean put it."""
+    """Test whether noise and an ordinary class mean explain the mean row's distance from the origin."""
     reach = _ORDINARY_MEAN + 1.25 * np.sqrt(rows.dimension / len(rows))
     with np.errstate(over="ignore"):
-        return rows.centred and bool(np.linalg.norm(rows.centre / rows.unit) < reach)
+        return rows.may_lie_around_origin and bool(np.linalg.norm(rows.centre / rows.unit) < reach)
 
 
 def origin_is_midpoint(rows: TaskRows, posterior: Posterior, task: int) -> bool:
-    """Whether the caller's origin lies midway between the class means, as far as the rows can tell."""
-    removed, mean = posterior.removed_balance[task], posterior.means[task]
-    if posterior.overlap[task] == 0:
+    """Test whether the caller's origin lies midway between the class means, as far as the rows can tell."""
+    removed = posterior.removed[task]
+    lean = removed @ posterior.means[task]
+    if not lean.any():
         return False
-    midpoint = rows.centre / (rows.unit * posterior.noise[task]) - removed * mean
+    midpoint = rows.centre / (rows.unit * posterior.noise[task]) - lean
     # Its error is mean(V) (mu - W) plus the mean of the noise.
-    variance = removed**2 * posterior.covariance[task, task] / rows.dimension + 1 / len(rows)
-    along = midpoint @ mean / np.sqrt(posterior.overlap[task])
+    variance = removed @ posterior.covariance[task, :, task] @ removed / rows.dimension + 1 / len(rows)
     with np.errstate(over="ignore"):
-        length = np.linalg.norm(midpoint)
+        along, length = midpoint @ lean / np.linalg.norm(lean), np.linalg.norm(midpoint)
     return bool(
         length < np.sqrt(variance) * (1.25 * np.sqrt(rows.dimension) + 3)
         and abs(along) < _STANDARD_ERRORS * np.sqrt(variance + 1 / len(rows))

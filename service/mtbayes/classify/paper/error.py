@@ -1,18 +1,25 @@
-"""The error to expect: from the model where the rows follow it, from held-out labels where they do not."""
+"""The error to expect: from the model where the rows follow it, from held-out labels where they do not.
+
+It is the error against the true classes. Against labels that are sometimes wrong, more mistakes are counted.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.paper.calibration import calibrate
-from mtbayes.classify.paper.message_passing import Posterior, held_out_scores
+from mtbayes.classify.paper.classes import probabilities_of
+from mtbayes.classify.paper.message_passing import Posterior, held_out_log_likelihoods
 from mtbayes.classify.paper.rows import TaskRows
 from mtbayes.classify.paper.solution import Solution
+from mtbayes.theory.problem import useless_noise
 
 _TAILS = np.array([0.05, 0.95])
-NORMAL_QUANTILES = ndtri((np.arange(100) + 0.5) / 100)
+_LUCK, _LUCK_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
+_OWN_NOISE = np.arange(-8, 5.1, 0.5)  # for the trapezoid rule
+_OWN_NOISE_WEIGHTS = np.exp(-(_OWN_NOISE**2) / 2) / np.exp(-(_OWN_NOISE**2) / 2).sum()
 _PRIOR_LABELS = 2.0  # what the formula is worth on rows that do not follow the model
 _AGREEMENT = 3.5  # standard errors
 _LARGEST_FEEDBACK = 0.8
@@ -34,100 +41,136 @@ def task_errors(solution: Solution) -> list[TaskError]:
 
 
 def _task_error(solution: Solution, task: int) -> TaskError:
+    rows, posterior, shares = solution.tasks[task], solution.posterior, solution.shares[task]
+    guessing, chance = 1 - shares.max(), useless_noise(rows.n_classes)
     if not solution.signal_found[task]:
-        return TaskError(0.5, 0.5, 0.5, learnable=False)
-    rows, posterior = solution.tasks[task], solution.posterior
-    balance = posterior.beliefs.balance[task]
-    scores = held_out_scores(rows, posterior, task, labeled=True)
+        return TaskError(guessing, guessing, guessing, learnable=False)
+    likelihoods, prior = (
+        held_out_log_likelihoods(rows, posterior, task, labeled=True),
+        np.log(shares[:, None]),
+    )
+    label_noise = posterior.beliefs.label_noise[task]
 
     error = _by_model(rows, posterior, task)
-    by_model = solution.follows_model and _agrees(error, rows.signs * (scores + np.arctanh(balance)))
+    by_model = solution.follows_model and _agrees(error, likelihoods + prior, rows.labels, label_noise)
     if not by_model:
         factor = calibrate(rows, posterior, task).factor
-        error = _by_held_out(rows.signs, factor * scores, balance, error.expected)
+        error = _by_held_out(rows, factor * likelihoods, prior, label_noise, (error.expected + guessing) / 2)
         error = replace(error, score_factor=factor, by_model=False)
 
-    guessing = (1 - abs(balance)) / 2
-    vouched_for = by_model and rows.sigma_given
-    if posterior.overlap[task] == 0 or (
+    signal_given = by_model and rows.sigma_given
+    if posterior.mean_overlap[task] == 0 or (
         error.high >= _NEAR_GUESSING * guessing
-        and not vouched_for
-        and _labels_show_nothing(rows.signs, scores)
+        and not signal_given
+        and _labels_show_nothing(rows.labels, likelihoods)
     ):
         high = max(error.high, guessing)
         return replace(error, expected=guessing, low=min(error.low, guessing), high=high, learnable=False)
 
     if solution.up_to_label_swap[task]:
-        return replace(error, expected=min(error.expected, 0.5), high=min(error.high, 0.5))
-    if solution.sign_assumed[task]:  # were the correlation negative, every answer would be the other one
-        error = replace(error, high=max(error.high, 1 - error.expected))
-    return _allowing_reversal(error, solution.chance_of_reversal[task]) if by_model else error
+        return replace(error, expected=min(error.expected, chance), high=min(error.high, chance))
+    if solution.sign_assumed[
+        task
+    ]:  # were the correlation negative, the right answers would be the wrong ones
+        error = replace(error, high=max(error.high, 1 - error.expected / (rows.n_classes - 1)))
+    return _allowing_reversal(error, solution.chance_of_reversal[task], rows.n_classes) if by_model else error
 
 
 def _by_model(rows: TaskRows, posterior: Posterior, task: int) -> TaskError:
     """A new row scores |W| (a V + Z), where the separation a = <W, mu> / |W| is |W| give or take."""
-    length = np.sqrt(posterior.overlap[task])
-    balance = posterior.beliefs.balance[task]
-    if length == 0:
-        return TaskError((1 - abs(balance)) / 2, (1 - abs(balance)) / 2, 0.5)
-    variance = max(posterior.covariance[task, task], 0) / rows.dimension * _amplification(posterior, task)
+    shares = posterior.beliefs.shares[task]
+    if posterior.mean_overlap[task] == 0:
+        return TaskError(1 - shares.max(), 1 - shares.max(), useless_noise(rows.n_classes))
+    variance = (
+        max(posterior.mean_covariance[task, task], 0) / rows.dimension * _amplification(posterior, task)
+    )
     if not rows.sigma_given:  # the snr was measured on these rows
-        variance += 1 / (1 + posterior.looks.precision[task] * rows.dimension)
-    errors = error_at(length + np.sqrt(variance) * NORMAL_QUANTILES, length, balance, rows)
-    return _covering(errors.mean(), *np.quantile(errors, _TAILS))
+        variance += 1 / (1 + posterior.looks.mean_precision[task] * rows.dimension)
+    luck = np.sqrt(variance / (rows.n_classes - 1)) * np.concatenate([_LUCK, -ndtri(_TAILS)])
+    *errors, low, high = error_at(rows, posterior.overlap[task], shares, luck)
+    return _covering(np.average(errors, weights=_LUCK_WEIGHTS), low, high)
 
 
-def error_at(separations: Floats, length: float, balance: float, rows: TaskRows) -> Floats:
-    """Of the rule whose W has this length, at each true separation."""
-    shift = np.arctanh(balance) / length
+def error_at(rows: TaskRows, overlap: Floats, shares: Floats, luck: Floats) -> Floats:
+    """Return the error of the rule whose W W' is this overlap, if its true separation is larger by each luck.
+
+    A row is read right if it beats each other class. Its own noise enters all those contests alike.
+    """
+    products = rows.corners @ overlap @ rows.corners.T
+    lengths, log_shares = np.diag(products), np.log(shares)
+    separations = np.sqrt(np.maximum(lengths[:, None] + lengths - 2 * products, 1e-30)) / 2
+    margins = separations + (log_shares[:, None] - log_shares) / (2 * separations)
+    margins = margins[~np.eye(len(shares), dtype=bool)].reshape(len(shares), -1)
     blur = np.sqrt(1 + rows.centred / len(rows))  # the centre has noise of its own
-    errors: Floats = (1 + balance) / 2 * ndtr((-separations - shift) / blur)
-    errors += (1 - balance) / 2 * ndtr((-separations + shift) / blur)
+    wins = ndtr(np.sqrt(2) / blur * (margins + luck[:, None, None])[..., None] + _OWN_NOISE)
+    errors: Floats = (1 - wins.prod(axis=2)) @ _OWN_NOISE_WEIGHTS @ shares
     return errors
 
 
 def _amplification(posterior: Posterior, task: int) -> float:
-    """Of the variance. Luck in one round feeds the next, through J_ts = S_ts² sum((1 - v_s²)²) / D."""
-    unsure = np.array([np.sum((1 - soft**2) ** 2) for soft in posterior.beliefs.soft_labels])
-    feedback = posterior.covariance[task] ** 2 @ unsure / posterior.means.shape[1]
+    """Return it for the variance. Luck in one round feeds the next, through J_ts = S_ts² sum(Var(V)²) / D."""
+    unsure = []
+    for soft in posterior.beliefs.soft_labels:
+        classes = probabilities_of(soft)
+        squares = classes * classes
+        sureness = squares.sum(axis=0)
+        unsure.append(4 * (sureness.sum() - 2 * np.vdot(squares, classes) + sureness @ sureness))
+    feedback = posterior.mean_covariance[task] ** 2 @ unsure / posterior.means[task].size
     return float((1 - min(feedback, _LARGEST_FEEDBACK)) ** -2)
 
 
-def _allowing_reversal(error: TaskError, chance: float) -> TaskError:
-    expected = (1 - chance) * error.expected + chance * (1 - error.expected)
-    high = max(error.high, 1 - error.expected) if chance > _TAILS[0] else error.high
-    return _covering(expected, error.low, high)
+def _allowing_reversal(error: TaskError, chance: float, n_classes: int) -> TaskError:
+    swapped = error.expected + 2 / n_classes * (1 - error.expected / useless_noise(n_classes))
+    high = max(error.high, swapped) if chance > _TAILS[0] else error.high
+    return _covering((1 - chance) * error.expected + chance * swapped, error.low, high)
 
 
-def _agrees(by_model: TaskError, margins: Floats) -> bool:
-    if len(margins) == 0:
+def _agrees(by_model: TaskError, logits: Floats, labels: Ints, label_noise: float) -> bool:
+    if len(labels) == 0:
         return True
-    rate = np.mean(margins < 0)
-    nearest = np.clip(rate, by_model.low, by_model.high)
-    chance = np.sqrt(nearest * (1 - nearest) / len(margins))
-    return bool(abs(rate - nearest) <= _AGREEMENT * chance + 1 / len(margins))
+    rate = np.mean(_margins(logits, labels) < 0)
+    kept = 1 - label_noise / useless_noise(len(logits))
+    nearest = np.clip(rate, label_noise + kept * by_model.low, label_noise + kept * by_model.high)
+    chance = np.sqrt(nearest * (1 - nearest) / len(labels))
+    return bool(abs(rate - nearest) <= _AGREEMENT * chance + 1 / len(labels))
 
 
-def _by_held_out(signs: Floats, scores: Floats, balance: float, formula: float) -> TaskError:
-    """A beta posterior on the held-out mistakes, from a weak prior between the formula and a guess."""
-    mistakes = 0.0
-    if len(signs):
+def _by_held_out(
+    rows: TaskRows, likelihoods: Floats, prior: Floats, label_noise: float, first_guess: float
+) -> TaskError:
+    """Give a beta posterior on the held-out mistakes, from a weak prior at the first guess."""
+    mistakes, kept = 0.0, 1 - label_noise / useless_noise(rows.n_classes)
+    if rows.n_labeled:
         # Counting a row near the boundary as part of a mistake steadies the estimate.
-        bandwidth = max(scores.std() / np.sqrt(len(signs)) / 2, 1e-12)
-        mistakes = ndtr(-signs * (scores + np.arctanh(balance)) / bandwidth).sum()
-    prior = (formula + (1 - abs(balance)) / 2) / 2
-    wrong = mistakes + _PRIOR_LABELS * prior
-    right = len(signs) - mistakes + _PRIOR_LABELS * (1 - prior)
-    return _covering(wrong / (wrong + right), *betaincinv(wrong, right, _TAILS))
+        spread = np.sqrt(np.mean((rows.corners.T @ likelihoods).var(axis=1)))
+        bandwidth = max(spread / np.sqrt(rows.n_labeled) / 2, 1e-12)
+        mistakes = ndtr(-_margins(likelihoods + prior, rows.labels) / bandwidth).sum()
+    guess = label_noise + kept * first_guess
+    wrong = mistakes + _PRIOR_LABELS * guess
+    right = rows.n_labeled - mistakes + _PRIOR_LABELS * (1 - guess)
+    rates = np.array([wrong / (wrong + right), *betaincinv(wrong, right, _TAILS)])
+    return _covering(*np.clip((rates - label_noise) / kept, 0, 1))
 
 
-def _labels_show_nothing(signs: Floats, scores: Floats) -> bool:
-    """Whether the held-out scores go with the labels by less than one standard error."""
-    if len(signs) < 2 or signs.std() == 0:
+def _margins(logits: Floats, labels: Ints) -> Floats:
+    """Return by how much each row's label beats the best other class."""
+    named = np.arange(len(logits))[:, None] == labels
+    margins: Floats = np.where(named, logits, 0).sum(axis=0) - np.where(named, -np.inf, logits).max(axis=0)
+    return margins
+
+
+def _labels_show_nothing(labels: Ints, likelihoods: Floats) -> bool:
+    """Test whether the held-out scores go with the labels by less than one standard error."""
+    if len(labels) < 2 or (labels == labels[0]).all():
         return False
-    return bool((signs - signs.mean()) @ scores <= signs.std() * scores.std() * np.sqrt(len(signs)))
+    named = np.arange(len(likelihoods))[:, None] == labels
+    named = named - named.mean(axis=1, keepdims=True)
+    scores = likelihoods - likelihoods.mean(axis=1, keepdims=True)
+    variance = np.vdot(named @ named.T, scores @ scores.T) / len(labels)
+    return bool(np.vdot(named, scores) <= np.sqrt(max(variance, 0)))
 
 
 def _covering(expected: float, low: float, high: float) -> TaskError:
     """A skewed law can have its mean outside its central 90%."""
-    return TaskError(float(expected), float(min(low, expected)), float(max(high, expected)))
+    expected, low, high = np.clip([expected, low, high], 0, 1).tolist()
+    return TaskError(expected, min(low, expected), max(high, expected))

@@ -6,26 +6,29 @@ from mtbayes.arrays import Floats
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import ErrorEstimate, Fit
 from mtbayes.classify.paper.alone import errors_alone
+from mtbayes.classify.paper.classes import label_log_probabilities, log_likelihoods, normalised
 from mtbayes.classify.paper.description import describe
 from mtbayes.classify.paper.error import TaskError, task_errors
 from mtbayes.classify.paper.given_sigma import checked_rows
-from mtbayes.classify.paper.message_passing import held_out_scores
+from mtbayes.classify.paper.message_passing import held_out_log_likelihoods
 from mtbayes.classify.paper.solution import Solution, solve
 from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
 
 _NOTHING_KNOWN = KnownParameters()
-# Where no signal was found the probabilities are one half to three decimals, yet lean the likelier way:
+# Where no signal was found the probabilities are the shares to three decimals, yet lean the likelier way:
 # a true signal that is too weak to prove is then still used.
 _FAINT = 1e-5
+# Each round inverts a matrix with a row for each task and each class but one.
+MAX_CLASS_MEANS = 2000
 
 
 def fit_paper(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, seed: int = 0) -> Fit:
     """The Bayes-optimal classifier of the paper's model, for any mix of labelled and unlabelled rows."""
-    if training.n_classes != 2:
+    if training.n_tasks * (training.n_classes - 1) > MAX_CLASS_MEANS:
         raise UnsuitableData(
-            f'The method "paper" takes two classes, and these labels have {training.n_classes}. '
-            'Use the method "adaptive", with no sigma.'
+            f'The method "paper" takes tasks x (classes - 1) up to {MAX_CLASS_MEANS:,}, and here there are '
+            f'{training.n_tasks} tasks and {training.n_classes} classes. Use the method "adaptive".'
         )
     solution = solve(checked_rows(training, known), known.correlation, seed)
     return fit_of(solution, task_errors(solution), known, seed)
@@ -44,42 +47,57 @@ def fit_of(solution: Solution, errors: list[TaskError], known: KnownParameters, 
         learnable=np.array([task.learnable for task in errors]),
         up_to_label_swap=solution.up_to_label_swap,
         iteration=solution.iteration,
-        inferred_probabilities=None if solution.iteration is None else _inferred(solution, factors),
+        inferred_probabilities=_inferred(solution, factors),
     )
 
 
 def _classifier(solution: Solution, factors: Floats) -> Classifier:
-    """Half the log-odds of a new row is <W_t, (row - centre) / sigma_t> + mean(V) |W_t|² + artanh(E V)."""
-    posterior, found = solution.posterior, solution.signal_found
+    """A new row has the score W_t (row - centre) / sigma_t + W_t W_t' mean(V), and that gives its logits."""
+    posterior, found, codes = solution.posterior, solution.signal_found, solution.tasks[0].corners
     sigma = posterior.noise * [rows.unit for rows in solution.tasks]
     centres = np.array([rows.centre for rows in solution.tasks])
-    means = np.where(found[:, None], factors[:, None] * posterior.means, _FAINT * solution.guesses)
-    weights = means / sigma[:, None]
-    offsets = factors * posterior.removed_balance * posterior.overlap + np.arctanh(posterior.beliefs.balance)
-    intercepts = found * offsets - np.vecdot(weights, centres)
-    return Classifier(np.stack([-weights, weights], axis=1), np.stack([-intercepts, intercepts], axis=1))
+    means = np.where(
+        found[:, None, None], factors[:, None, None] * posterior.means, _FAINT * solution.guesses
+    )
+    weights = codes @ (means / sigma[:, None, None])
+    at_centre = np.hstack(
+        [
+            log_likelihoods(one @ removed[:, None], one)
+            for one, removed in zip(posterior.overlap, posterior.removed, strict=True)
+        ]
+    )
+    offsets = (found * factors * at_centre).T + np.log(solution.shares)
+    offsets -= offsets.mean(axis=1, keepdims=True)
+    return Classifier(weights, offsets - np.vecdot(weights, centres[:, None]))
 
 
-def _inferred(solution: Solution, factors: Floats) -> Floats:
-    """(U, 2), in the order of the training set. A row's own soft label has no part in its score."""
-    posterior = solution.posterior
-    positions, soft_labels = [], []
-    for t, rows in enumerate(solution.tasks):
-        scores = factors[t] * held_out_scores(rows, posterior, t, labeled=False)
-        soft_labels.append(
-            solution.signal_found[t] * np.tanh(scores + np.arctanh(posterior.beliefs.balance[t]))
-        )
-        positions.append(rows.positions[rows.n_labeled :])
-    in_order = np.concatenate(soft_labels)[np.argsort(np.concatenate(positions))]
-    return np.column_stack([(1 - in_order) / 2, (1 + in_order) / 2])
+def _inferred(solution: Solution, factors: Floats) -> Floats | None:
+    """Return the (U, K) probabilities of the unlabelled rows, each from its held-out score."""
+    positions = np.concatenate([rows.positions[rows.n_labeled :] for rows in solution.tasks])
+    if not len(positions):
+        return None
+    logits = [
+        solution.signal_found[t]
+        * factors[t]
+        * held_out_log_likelihoods(rows, solution.posterior, t, labeled=False)
+        + np.log(shares[:, None])
+        for t, (rows, shares) in enumerate(zip(solution.tasks, solution.shares, strict=True))
+    ]
+    in_order: Floats = normalised(np.hstack(logits))[0].T[np.argsort(positions)]
+    return in_order
 
 
 def held_out_logits(solution: Solution) -> Floats:
-    """Return the (L, K) leave-one-out logits of the labelled rows, in the order of the training set."""
+    """Return (L, K) leave-one-out logits of the labels as given, some of which may be wrong."""
     posterior = solution.posterior
     positions = np.concatenate([rows.positions[: rows.n_labeled] for rows in solution.tasks])
-    halves = [
-        held_out_scores(rows, posterior, t, labeled=True) + np.arctanh(posterior.beliefs.balance[t])
-        for t, rows in enumerate(solution.tasks)
+    logits = [
+        label_log_probabilities(
+            held_out_log_likelihoods(rows, posterior, t, labeled=True) + np.log(shares[:, None]),
+            posterior.beliefs.label_noise[t],
+        )
+        for t, (rows, shares) in enumerate(zip(solution.tasks, solution.shares, strict=True))
     ]
-    return np.outer(np.concatenate(halves)[np.argsort(positions)], [-1.0, 1.0])
+    in_order: Floats = np.hstack(logits).T[np.argsort(positions)]
+    in_order -= in_order.mean(axis=1, keepdims=True)
+    return in_order

@@ -10,7 +10,7 @@ from mtbayes.classify.paper.assumptions import labeled_noise_is_isotropic
 from mtbayes.classify.paper.description import NOT_ISOTROPIC
 from mtbayes.classify.paper.error import task_errors
 from mtbayes.classify.paper.first_look import ROWS_TO_TEST_ISOTROPY, plain_departure
-from mtbayes.classify.paper.fitting import fit_of, held_out_logits
+from mtbayes.classify.paper.fitting import MAX_CLASS_MEANS, fit_of, held_out_logits
 from mtbayes.classify.paper.given_sigma import checked_rows
 from mtbayes.classify.paper.solution import solve
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
@@ -23,15 +23,15 @@ _MIN_ROWS = 12
 @dataclass(frozen=True)
 class ModelFit:
     fit: Fit
-    held_out: Floats  # (L, K), the leave-one-out logits of the labelled rows, in the training set's order
+    held_out: Floats  # (L, K), leave-one-out logits of the labels as given, in the training set's order
 
 
 def fit_if_model_holds(training: TrainingSet, known: KnownParameters, seed: int) -> ModelFit | str:
     """Return the fit of `fit_paper`, or one sentence on why the paper's model does not describe the rows."""
-    if training.n_classes != 2:
-        return "The paper's model has two classes."
     if reason := plain_departure(training) or _too_little_to_test(training):
         return reason
+    if training.n_tasks * (training.n_classes - 1) > MAX_CLASS_MEANS:
+        return "There are too many tasks and classes for the paper's method."
     try:
         tasks = checked_rows(training, known)
     except UnsuitableData:
@@ -48,8 +48,8 @@ def fit_if_model_holds(training: TrainingSet, known: KnownParameters, seed: int)
 
 
 def _too_little_to_test(training: TrainingSet) -> str | None:
-    dimension = training.features.shape[1]
-    too_narrow = dimension < _MIN_DIMENSION and (training.labels != UNLABELED).all()
+    dimension = training.features.shape[1] - (training.n_classes - 2)  # each further class takes up one
+    too_narrow = dimension < (_MIN_DIMENSION if (training.labels != UNLABELED).all() else 1)
     too_small = dimension < ROWS_TO_TEST_ISOTROPY and np.bincount(training.tasks).max() < _MIN_ROWS
     if too_narrow or too_small:
         return "There are too few rows or columns to tell whether the noise is isotropic, as the paper's is."

@@ -2,6 +2,7 @@
 
 All that a task's rows say is one noisy look at its mean, delta_t = mu_t + noise, where the noise is isotropic
 with squared length 1 / d_t. With every row labelled, delta_t = Ybar_t / sigma_t and d_t = alpha_t.
+With K classes a task has J = K - 1 such means, the axes of its simplex, and d_t is a J x J matrix.
 """
 
 from dataclasses import dataclass
@@ -28,14 +29,23 @@ LEAST_PRECISION = 1e-12
 
 @dataclass(frozen=True)
 class Looks:
-    sums: Floats  # (T, D), b_t / D = d_t delta_t
-    precision: Floats  # (T,), d_t; 0 where the rows say nothing
+    sums: Floats  # (T, J, D), b_t / D = d_t delta_t
+    precision: Floats  # (T, J, J), d_t; 0 where the rows say nothing
+
+    @property
+    def mean_precision(self) -> Floats:
+        """(T,), over the axes."""
+        mean: Floats = np.einsum("tjj->t", self.precision) / self.precision.shape[1]
+        return mean
 
 
 def posterior_covariance(signal: Floats, precision: Floats) -> Floats:
-    """S = M (I + diag(d) M)^-1. The posterior means are W = S b / D."""
-    covariance: Floats = np.linalg.solve(np.eye(len(signal)) + signal * precision, signal)
-    return covariance
+    """Return S = M (I + diag(d) M)^-1 as (T, J, T, J). The posterior means are W = S b / D."""
+    n_tasks, n_axes, _ = precision.shape
+    size, between_tasks = n_tasks * n_axes, signal[:, None, :, None]
+    gain = (between_tasks * precision.swapaxes(0, 1)).reshape(size, size)
+    prior = (between_tasks * np.eye(n_axes)[:, None]).reshape(size, size)
+    return np.linalg.solve(np.eye(size) + gain, prior).reshape(n_tasks, n_axes, n_tasks, n_axes)
 
 
 def estimate_signal(looks: Looks, snr: Floats, correlation: Floats | None) -> Floats:
@@ -52,10 +62,14 @@ def estimate_signal(looks: Looks, snr: Floats, correlation: Floats | None) -> Fl
 
 
 def _free_estimate(looks: Looks, given_snr: Floats) -> Floats:
-    """<delta_t, delta_s> - diag(1 / d) is unbiased for M. Shrink its entries, then make it PSD."""
-    dimension = looks.sums.shape[1]
-    noise = 1 / np.maximum(looks.precision, LEAST_PRECISION)
-    unbiased = (looks.sums @ looks.sums.T) * np.outer(noise, noise) - np.diag(noise)
+    """E <b_t, b_s> / D² is M_ts tr(d_t d_s), plus tr(d_t) if t = s. Solve, shrink, and make it PSD."""
+    n_tasks, n_axes, n_columns = looks.sums.shape
+    precision = looks.precision + LEAST_PRECISION * np.eye(n_axes)
+    sums, entries = looks.sums.reshape(n_tasks, -1), precision.reshape(n_tasks, -1)
+    traces, products = np.einsum("tjj->t", precision), entries @ entries.T
+    noise = traces / np.diag(products)
+    unbiased = sums @ sums.T / products - np.diag(noise)
+    dimension = n_columns * np.mean(traces * noise)  # each axis that the rows see is a further sample
 
     seen = np.diag(unbiased)
     variance = (2 * noise**2 + 4 * noise * np.maximum(seen, 0)) / dimension
@@ -67,7 +81,7 @@ def _free_estimate(looks: Looks, given_snr: Floats) -> Floats:
     snr = (snr + np.sqrt(snr**2 + 2 * variance)) / 2  # close to the mean of the part above 0
     snr = np.where(np.isnan(given_snr), np.maximum(snr, _LEAST_SNR), given_snr)
 
-    pairs = np.triu_indices(len(snr), 1)
+    pairs = ~np.tri(n_tasks, dtype=bool)
     largest = np.sqrt(np.outer(snr, snr))
     variance = (np.outer(noise, noise) + np.outer(noise, snr) + np.outer(snr, noise)) / dimension
     upper = np.zeros_like(largest)

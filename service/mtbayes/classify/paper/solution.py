@@ -1,6 +1,7 @@
 """Message passing from start to finish: where it starts, which way round it ends, and whether it is kept."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,29 +10,27 @@ from mtbayes.classify.fit import Iteration
 from mtbayes.classify.paper.assumptions import (
     classes_are_uneven,
     follows_model,
-    labeled_noise_is_isotropic,
     labels_are_uneven,
     lies_near_origin,
     origin_is_midpoint,
     splits_in_two,
 )
 from mtbayes.classify.paper.calibration import calibrate
-from mtbayes.classify.paper.detection import confirm, screen, spectral_start
+from mtbayes.classify.paper.detection import confirm, screen
 from mtbayes.classify.paper.groups import Groups, group_tasks
 from mtbayes.classify.paper.message_passing import (
-    Beliefs,
     Outcome,
     Posterior,
     beliefs_from_labels,
     infer_means,
-    pass_messages,
 )
-from mtbayes.classify.paper.orientation import chance_of_reversal, orientation
+from mtbayes.classify.paper.orientation import chance_of_reversal, oriented_run, oriented_start
 from mtbayes.classify.paper.rows import TaskRows, uncentred
+from mtbayes.classify.paper.second_opinion import reconsidered
+from mtbayes.classify.paper.shares import prior_shares
 from mtbayes.classify.paper.spectral import Spike
 from mtbayes.theory.correlation import to_correlation
 
-_SETTLED = 0.05  # a run whose soft labels still change by more than this has diverged
 _CLEAR_GAIN = 2.0  # in the total log loss of the held-out labels
 
 
@@ -45,12 +44,30 @@ class Solution:
     up_to_label_swap: Bools  # (T,)
     sign_assumed: Bools  # (T,), the task has no label and is taken to agree with its neighbours
     chance_of_reversal: Floats  # (T,)
-    guesses: Floats  # (T, D), the likeliest direction of the class mean where no signal was found
+    guesses: Floats  # (T, J, D), the likeliest directions of the class means where no signal was found
 
     @property
     def estimated_correlation(self) -> Floats:
         """(T, T). A task with no signal is correlated with none."""
         return to_correlation(self.posterior.signal * np.outer(self.signal_found, self.signal_found))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """(T, K). What the iteration made of a task with no signal does not count."""
+        prior = list(map(prior_shares, self.tasks))
+        return np.where(self.signal_found[:, None], self.posterior.beliefs.shares, prior)
+
+    @cached_property
+    def uneven(self) -> Bools:
+        """(T,), true where the classes are plainly of unequal sizes."""
+        plainly = [classes_are_uneven(rows, self.posterior, t) for t, rows in enumerate(self.tasks)]
+        uneven: Bools = (np.ptp(self.shares, axis=1) > 0) & plainly
+        return uneven
+
+    @property
+    def positive_share(self) -> Floats:
+        """(T,), as the theory has it: 0.5 unless there are two classes, and they are plainly uneven."""
+        return np.where(self.uneven & (self.shares.shape[1] == 2), self.shares[:, -1], 0.5)
 
 
 def solve(tasks: list[TaskRows], correlation: Floats | None, seed: int = 0) -> Solution:
@@ -63,8 +80,7 @@ def solve(tasks: list[TaskRows], correlation: Floats | None, seed: int = 0) -> S
         if hopeful.follows_model and all(_at_origin(tasks, centred)):
             return hopeful
     solution = _solve(tasks, correlation, seed)
-    at_origin = _at_origin(tasks, solution.posterior)
-    if not (solution.follows_model and any(at_origin)):
+    if not (solution.follows_model and any(at_origin := _at_origin(tasks, solution.posterior))):
         return solution
     moved = [uncentred(rows) if move else rows for rows, move in zip(tasks, at_origin, strict=True)]
     second = _solve(moved, correlation, seed)
@@ -73,94 +89,85 @@ def solve(tasks: list[TaskRows], correlation: Floats | None, seed: int = 0) -> S
 
 def _at_origin(tasks: list[TaskRows], posterior: Posterior) -> list[bool]:
     return [
-        rows.centred and classes_are_uneven(rows, posterior, t) and origin_is_midpoint(rows, posterior, t)
+        rows.may_lie_around_origin
+        and classes_are_uneven(rows, posterior, t)
+        and origin_is_midpoint(rows, posterior, t)
         for t, rows in enumerate(tasks)
     ]
 
 
 def _solve(tasks: list[TaskRows], correlation: Floats | None, seed: int) -> Solution:
-    groups = group_tasks(tasks, correlation)
-    active = np.array([len(rows.unlabeled) > 0 for rows in tasks])
-    if not active.any():
-        return _supervised(tasks, correlation)
+    groups, rng = group_tasks(tasks, correlation), np.random.default_rng(seed)
+    if not any(len(rows.soft_rows) for rows in tasks):
+        return _supervised(tasks, groups, rng)
 
-    screening = screen(tasks, groups, np.random.default_rng(seed))
-    outcome = _iterate(tasks, groups, screening.starts, active & screening.hopeful)
-    found, swap = confirm(tasks, groups, screening, outcome.posterior)
-    guesses = np.where(screening.hopeful[:, None], outcome.posterior.means, screening.directions)
+    screening = screen(tasks, groups, rng)
+    used, outcome = _iterate(tasks, groups, screening.starts, screening.hopeful, rng)
+    found, swap = confirm(used, groups, screening, outcome.posterior)
+    guesses = np.where(screening.hopeful[:, None, None], outcome.posterior.means, screening.directions)
     if not outcome.converged and (screening.hopeful & ~found).any():
         # A task of pure noise never settles, and is no reason to give up on the others.
         starts = {t: spike for t, spike in screening.starts.items() if found[t]}
-        outcome = _after(outcome, _iterate(tasks, groups, starts, active & found))
+        used, again = _iterate(tasks, groups, starts, found, rng)
+        outcome = again.after(outcome)
 
-    posterior, converged = outcome.posterior, outcome.converged
-    diverged = not outcome.change < _SETTLED
-    follows = not diverged and follows_model(tasks, posterior, found)
+    posterior, converged, diverged = outcome.posterior, outcome.converged, not outcome.settled
+    follows = not diverged and follows_model(used, posterior, found)
     if not follows:
-        spikes = {t: spike for t, spike in screening.starts.items() if groups.adrift[t]}
-        cautious = infer_means(tasks, correlation, _oriented_start(tasks, groups, spikes))
-        if diverged or not (groups.adrift.all() or _clearly_beats(tasks, posterior, cautious)):
-            posterior, converged = cautious, False
+        spikes = {t: spike for t, spike in screening.starts.items() if groups.all_blind[t]}
+        cautious = infer_means(
+            tasks, correlation, oriented_start(tasks, groups, beliefs_from_labels(tasks), spikes)
+        )
+        if diverged or not (groups.all_blind.all() or _clearly_beats(used, posterior, cautious)):
+            used, posterior, converged = tasks, cautious, False
             found, swap = confirm(tasks, groups, screening, cautious)
-            follows = diverged and follows_model(tasks, cautious, groups.adrift & found)
+            follows = diverged and follows_model(tasks, cautious, groups.all_blind & found)
     if not follows:  # a large eigenvalue then proves nothing
-        for t in np.flatnonzero(groups.adrift):
-            found[t] &= splits_in_two(tasks[t], screening.directions[t])
+        for t in np.flatnonzero(groups.all_blind):
+            found[t] &= splits_in_two(tasks[t], screening.directions[t, 0])
 
     return Solution(
-        tasks,
+        used,
         posterior,
         follows,
         Iteration(outcome.rounds, converged),
         signal_found=found,
         up_to_label_swap=swap & found,
-        sign_assumed=groups.blind & found & ~swap & (correlation is None),
-        chance_of_reversal=np.where(swap, 0, chance_of_reversal(tasks, groups, posterior)),
+        sign_assumed=groups.unnamed & found & ~swap & (correlation is None),
+        chance_of_reversal=np.where(swap, 0, chance_of_reversal(used, groups, posterior)),
         guesses=screening.directions if diverged else guesses,
     )
 
 
-def _supervised(tasks: list[TaskRows], correlation: Floats | None) -> Solution:
-    posterior = infer_means(tasks, correlation, beliefs_from_labels(tasks))
-    nowhere = np.zeros(len(tasks), dtype=bool)
+def _supervised(tasks: list[TaskRows], groups: Groups, rng: np.random.Generator) -> Solution:
+    everywhere = np.ones(len(tasks), dtype=bool)
+    first = Outcome(infer_means(tasks, groups.correlation, beliefs_from_labels(tasks)), rounds=0, change=0)
+    tasks, outcome = reconsidered(tasks, groups, first, everywhere, rng)
     return Solution(
         tasks,
-        posterior,
-        labeled_noise_is_isotropic(tasks),
-        iteration=None,
-        signal_found=~nowhere,
-        up_to_label_swap=nowhere,
-        sign_assumed=nowhere,
+        outcome.posterior,
+        follows_model(tasks, outcome.posterior, everywhere),
+        iteration=Iteration(outcome.rounds, outcome.converged) if outcome.rounds else None,
+        signal_found=everywhere,
+        up_to_label_swap=~everywhere,
+        sign_assumed=~everywhere,
         chance_of_reversal=np.zeros(len(tasks)),
-        guesses=posterior.means,
+        guesses=outcome.posterior.means,
     )
 
 
-def _oriented_start(tasks: list[TaskRows], groups: Groups, spikes: dict[int, Spike]) -> Beliefs:
-    start = spectral_start(tasks, spikes)
-    if not spikes:
-        return start
-    return start.flipped(orientation(tasks, groups, infer_means(tasks, groups.correlation, start)))
-
-
-def _iterate(tasks: list[TaskRows], groups: Groups, spikes: dict[int, Spike], active: Bools) -> Outcome:
-    outcome = pass_messages(tasks, groups.correlation, _oriented_start(tasks, groups, spikes), active)
-    signs = orientation(tasks, groups, outcome.posterior)
-    if np.isinf(outcome.change) or (signs > 0).all():
-        return outcome
-    flipped = outcome.posterior.beliefs.flipped(signs)
-    return _after(outcome, pass_messages(tasks, groups.correlation, flipped, active))
-
-
-def _after(first: Outcome, second: Outcome) -> Outcome:
-    return replace(second, rounds=first.rounds + second.rounds)
+def _iterate(
+    tasks: list[TaskRows], groups: Groups, spikes: dict[int, Spike], learning: Bools, rng: np.random.Generator
+) -> tuple[list[TaskRows], Outcome]:
+    start = oriented_start(tasks, groups, beliefs_from_labels(tasks), spikes)
+    return reconsidered(tasks, groups, oriented_run(tasks, groups, start, learning), learning, rng)
 
 
 def _clearly_beats(tasks: list[TaskRows], posterior: Posterior, rival: Posterior) -> bool:
-    """Whether it predicts the held-out labels better, in the tasks that have unlabelled rows too."""
+    """Whether it predicts the held-out labels better, in the tasks that have soft rows."""
     gain = sum(
         calibrate(rows, rival, t).log_loss - calibrate(rows, posterior, t).log_loss
         for t, rows in enumerate(tasks)
-        if len(rows.unlabeled)
+        if len(rows.soft_rows)
     )
     return gain > _CLEAR_GAIN
