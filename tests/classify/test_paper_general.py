@@ -46,7 +46,8 @@ def test_the_risk_of_message_passing_is_reached_and_foreseen(name):
                 estimated.error.expected,
             ]
         )
-    given, estimated, expected = np.mean(runs, axis=0)
+    given, estimated, _ = np.mean(runs, axis=0)
+    expected = np.median(runs, axis=0)[2]  # a draw whose labels hardly beat chance rightly promises less
     np.testing.assert_allclose(given, risk, atol=0.007)
     np.testing.assert_allclose(estimated, risk, atol=0.015)
     np.testing.assert_allclose(expected, estimated, atol=0.02)
@@ -79,6 +80,16 @@ def test_groups_that_the_labels_ignore_are_not_taken_for_the_classes():
         fit = fit_paper(one_task(features, labels))
         assert fit.iteration is None
         assert fit.error.expected[0] > 0.3
+
+
+def test_a_few_labels_that_ignore_the_groups_promise_nothing():
+    expected = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        features = rng.standard_normal((40, 20)) + rng.choice([-2, 2], (40, 1)) * np.eye(20)[0]
+        expected.append(fit_paper(one_task(features, rng.integers(2, size=40))).error.expected[0])
+    assert np.median(expected) > 0.4
+    assert np.quantile(expected, 0.1) > 0.2
 
 
 def test_held_out_logits_allow_for_wrong_labels():

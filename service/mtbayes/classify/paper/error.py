@@ -6,12 +6,13 @@ It is the error against the true classes. Against labels that are sometimes wron
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv, ndtr, ndtri
+from scipy.special import betaincinv, expit, gammaln, ndtr, ndtri
 
 from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.paper.calibration import calibrate
 from mtbayes.classify.paper.classes import probabilities_of
-from mtbayes.classify.paper.message_passing import Posterior, held_out_log_likelihoods
+from mtbayes.classify.paper.label_noise import losses_by_counts
+from mtbayes.classify.paper.message_passing import Posterior, held_out_log_likelihoods, held_out_losses
 from mtbayes.classify.paper.rows import TaskRows
 from mtbayes.classify.paper.solution import Solution
 from mtbayes.theory.problem import useless_noise
@@ -24,6 +25,7 @@ _PRIOR_LABELS = 2.0  # what the formula is worth on rows that do not follow the 
 _AGREEMENT = 3.5  # standard errors
 _LARGEST_FEEDBACK = 0.8
 _NEAR_GUESSING = 0.9
+_DECISIVENESS = 2.0  # so that labels two standard errors above chance leave a doubt of about 5%
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,16 @@ def _task_error(solution: Solution, task: int) -> TaskError:
         held_out_log_likelihoods(rows, posterior, task, labeled=True),
         np.log(shares[:, None]),
     )
+    # Groups of rows may go against the labels because those are wrong, or because they are not the classes.
+    not_the_classes = _chance_of_other_groups(rows, posterior, task) if rows.label_noise_estimated else 0
     label_noise = posterior.beliefs.label_noise[task]
 
     error = _by_model(rows, posterior, task)
     by_model = solution.follows_model and _agrees(error, likelihoods + prior, rows.labels, label_noise)
-    if not by_model:
+    if by_model:
+        error = _allowing(error, max(guessing, error.expected), not_the_classes)
+        error = replace(error, by_model=not_the_classes < 0.5)
+    else:
         factor = calibrate(rows, posterior, task).factor
         error = _by_held_out(rows, factor * likelihoods, prior, label_noise, (error.expected + guessing) / 2)
         error = replace(error, score_factor=factor, by_model=False)
@@ -73,7 +80,8 @@ def _task_error(solution: Solution, task: int) -> TaskError:
         task
     ]:  # were the correlation negative, the right answers would be the wrong ones
         error = replace(error, high=max(error.high, 1 - error.expected / (rows.n_classes - 1)))
-    return _allowing_reversal(error, solution.chance_of_reversal[task], rows.n_classes) if by_model else error
+    swapped = error.expected + 2 / rows.n_classes * (1 - error.expected / chance)
+    return _allowing(error, swapped, solution.chance_of_reversal[task]) if by_model else error
 
 
 def _by_model(rows: TaskRows, posterior: Posterior, task: int) -> TaskError:
@@ -119,10 +127,18 @@ def _amplification(posterior: Posterior, task: int) -> float:
     return float((1 - min(feedback, _LARGEST_FEEDBACK)) ** -2)
 
 
-def _allowing_reversal(error: TaskError, chance: float, n_classes: int) -> TaskError:
-    swapped = error.expected + 2 / n_classes * (1 - error.expected / useless_noise(n_classes))
-    high = max(error.high, swapped) if chance > _TAILS[0] else error.high
-    return _covering((1 - chance) * error.expected + chance * swapped, error.low, high)
+def _chance_of_other_groups(rows: TaskRows, posterior: Posterior, task: int) -> float:
+    """Weigh how well the groups found predict the held-out labels against ignoring the rows."""
+    gain = losses_by_counts(rows).sum() - held_out_losses(rows, posterior, task).sum()
+    best_naming = gammaln(rows.n_classes + 1)  # what the best of K! namings gains by luck
+    return float(expit(_DECISIVENESS * (best_naming - gain)))
+
+
+def _allowing(error: TaskError, otherwise: float, chance: float) -> TaskError:
+    """Allow for a chance that the model's error is off altogether, and that it is this other one."""
+    high = max(error.high, otherwise) if chance > _TAILS[0] else error.high
+    expected = (1 - chance) * error.expected + chance * otherwise
+    return replace(error, expected=expected, low=min(error.low, expected), high=max(high, expected))
 
 
 def _agrees(by_model: TaskError, logits: Floats, labels: Ints, label_noise: float) -> bool:

@@ -38,6 +38,12 @@ def looks_surprising(labels: Ints, scores: Floats, overlap: Floats, shares: Floa
     return bool(surprise > _SURPRISE_ERRORS * np.sqrt(np.vdot(probabilities, logits**2)))
 
 
+def losses_by_counts(rows: TaskRows) -> Floats:
+    """Return the log loss of each label under their own frequencies, which ignore the rows."""
+    losses: Floats = -np.log(rows.label_counts[rows.labels] / rows.n_labeled)
+    return losses
+
+
 class ScoreMixture:
     """The held-out scores of one task's rows, as a mixture with three parameters.
 

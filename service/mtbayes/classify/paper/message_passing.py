@@ -19,6 +19,7 @@ import numpy as np
 
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.paper.classes import (
+    label_log_probabilities,
     log_likelihoods,
     probabilities_of,
     second_moment,
@@ -194,7 +195,7 @@ def infer_labels(tasks: list[TaskRows], posterior: Posterior, active: Bools) -> 
         rows, soft, means = tasks[t], old.soft_labels[t], posterior.means[t]
         overlap, removed = posterior.overlap[t], posterior.removed[t]
         scores = held_out_scores(rows, posterior, t, slice(rows.n_sure, None))
-        if rows.labels_doubted and np.isnan(rows.given_label_noise) and overlap.any():
+        if rows.label_noise_estimated and overlap.any():
             # W was found under the last noise. Until the two agree, it is too short or too long.
             new.label_noise[t], stretch, shares = ScoreMixture(rows, scores, overlap, old.shares[t]).fitted()
             scores = stretch * (scores - (overlap @ removed)[:, None])
@@ -237,6 +238,15 @@ def held_out_log_likelihoods(rows: TaskRows, posterior: Posterior, task: int, *,
     """Return (K, n) log P(score | class) for the labelled rows, or for the unlabelled ones."""
     part = slice(0, rows.n_labeled) if labeled else slice(rows.n_labeled, None)
     return log_likelihoods(held_out_scores(rows, posterior, task, part), posterior.overlap[task])
+
+
+def held_out_losses(rows: TaskRows, posterior: Posterior, task: int) -> Floats:
+    """Return the log loss of each label as given."""
+    logits = held_out_log_likelihoods(rows, posterior, task, labeled=True)
+    logits += np.log(posterior.beliefs.shares[task, :, None])
+    logs = label_log_probabilities(logits, posterior.beliefs.label_noise[task])
+    losses: Floats = -logs[rows.labels, np.arange(rows.n_labeled)]
+    return losses
 
 
 def _estimate_noise(rows: TaskRows, total: Floats, spread: Floats) -> float:

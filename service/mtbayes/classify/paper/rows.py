@@ -57,6 +57,10 @@ class TaskRows:
         return 0 if self.labels_doubted else self.n_labeled
 
     @property
+    def label_noise_estimated(self) -> bool:
+        return self.labels_doubted and bool(np.isnan(self.given_label_noise))
+
+    @property
     def n_classes(self) -> int:
         return len(self.labeled_sum) + 1
 

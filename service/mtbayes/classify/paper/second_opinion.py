@@ -11,14 +11,14 @@ import numpy as np
 
 from mtbayes.arrays import Bools, Floats
 from mtbayes.classify.paper.assumptions import follows_model, labeled_noise_is_isotropic
-from mtbayes.classify.paper.classes import label_log_probabilities, second_moment
+from mtbayes.classify.paper.classes import second_moment
 from mtbayes.classify.paper.groups import Groups
-from mtbayes.classify.paper.label_noise import ScoreMixture, looks_surprising
+from mtbayes.classify.paper.label_noise import ScoreMixture, looks_surprising, losses_by_counts
 from mtbayes.classify.paper.message_passing import (
     Outcome,
     Posterior,
     beliefs_from_labels,
-    held_out_log_likelihoods,
+    held_out_losses,
     held_out_scores,
     infer_means,
 )
@@ -133,8 +133,8 @@ def _scores_overlap_and_shares(
 
 def _is_proved(rows: TaskRows, posterior: Posterior, task: int) -> bool:
     """The labels must also go with the groups found. Groups that they ignore are not their classes."""
-    losses = _task_losses(rows, posterior, task)
-    by_counts_alone = -np.log(rows.label_counts[rows.labels] / rows.n_labeled)
+    losses = held_out_losses(rows, posterior, task)
+    by_counts_alone = losses_by_counts(rows)
     least_noise = posterior.beliefs.label_noise[task] - 0.5 / np.sqrt(rows.n_labeled)
     if least_noise <= _CREDIBLE_NOISE * useless_noise(rows.n_classes):
         agree = not _plainly_worse(losses, by_counts_alone)
@@ -150,13 +150,4 @@ def _plainly_worse(losses: Floats, rival_losses: Floats) -> bool:
 
 
 def _losses(tasks: list[TaskRows], posterior: Posterior) -> Floats:
-    return np.concatenate([_task_losses(rows, posterior, t) for t, rows in enumerate(tasks)])
-
-
-def _task_losses(rows: TaskRows, posterior: Posterior, task: int) -> Floats:
-    """Return the log loss of each held-out label."""
-    logits = held_out_log_likelihoods(rows, posterior, task, labeled=True)
-    logits += np.log(posterior.beliefs.shares[task, :, None])
-    logs = label_log_probabilities(logits, posterior.beliefs.label_noise[task])
-    losses: Floats = -logs[rows.labels, np.arange(rows.n_labeled)]
-    return losses
+    return np.concatenate([held_out_losses(rows, posterior, t) for t, rows in enumerate(tasks)])

@@ -151,7 +151,9 @@ def _supervised(tasks: list[TaskRows], groups: Groups, rng: np.random.Generator)
         signal_found=everywhere,
         up_to_label_swap=~everywhere,
         sign_assumed=~everywhere,
-        chance_of_reversal=np.zeros(len(tasks)),
+        chance_of_reversal=chance_of_reversal(tasks, groups, outcome.posterior)
+        if outcome.rounds
+        else np.zeros(len(tasks)),
         guesses=outcome.posterior.means,
     )
 
