@@ -53,6 +53,7 @@ def cluster(tmp_path_factory):
     weed += [
         "-master.volumeSizeLimitMB=64",
         "-volume.max=20",
+        "-master.peers=none",  # so that a restart holds no election
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
     settings = {
