@@ -1,5 +1,7 @@
 import math
 import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -16,6 +18,17 @@ def test_a_call_that_never_reaches_a_checkpoint_is_killed_at_its_time_limit():
     with reporting_to(Progress(deadline=time.monotonic() + 0.1)), pytest.raises(TimedOut):
         run_isolated(time.sleep, 10_000)
     assert run_isolated(os.getpid) not in (first, os.getpid())
+
+
+def test_a_process_ends_though_its_child_is_busy():
+    script = """
+import os, threading, time
+from mtbayes.engine.isolation import run_isolated
+run_isolated(os.getpid)
+threading.Thread(target=run_isolated, args=(time.sleep, 100), daemon=True).start()
+time.sleep(0.2)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
 
 
 def test_large_values_pass_whole_in_both_directions():

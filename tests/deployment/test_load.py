@@ -1,8 +1,8 @@
 """Overload, limits, a full disk and shutdown."""
 
+import json
 import os
 import re
-import signal
 import socket
 import sys
 import time
@@ -120,13 +120,20 @@ def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes():
 
 
 def test_sigterm_lets_requests_finish_and_those_that_outlast_the_drain_get_a_503():
-    with fresh_server(drain_seconds=4, compute_threads=2) as server, ThreadPoolExecutor() as threads:
+    with fresh_server(drain_seconds=2) as server, ThreadPoolExecutor() as threads:
         endless = threads.submit(server.client.post, "/simulate", json=simulation(10_000))
         server.busy_child()
-        brief = threads.submit(server.client.post, "/simulate", json=simulation(25))
-        time.sleep(0.2)
-        server.process.send_signal(signal.SIGTERM)
-        assert brief.result().status_code == 200
+        body = json.dumps(RISK).encode()
+        with socket.create_connection(("127.0.0.1", server.client.base_url.port)) as brief:
+            brief.sendall(
+                b"POST /bayes-risk HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body)
+            )
+            assert brief.recv(100).startswith(b"HTTP/1.1 100")
+            for process in server.processes():  # as systemd does
+                process.terminate()
+            wait_until(lambda: "Shutting down" in server.log.read_text())
+            brief.sendall(body)
+            assert brief.recv(100).startswith(b"HTTP/1.1 200")
         assert (endless.result().status_code, endless.result().json()["code"]) == (503, "unavailable")
         assert server.process.wait(30) == 0
 

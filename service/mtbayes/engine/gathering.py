@@ -36,8 +36,9 @@ class Gatherer(Generic[R, P]):
         except Exception as error:
             if len(batch) == 1:
                 batch[0][1].set_exception(error)
-            for one in batch if len(batch) > 1 else ():
-                self._settle([one])
+            else:
+                for one in batch:
+                    self._settle([one])
         else:
             for (_, future), reply in zip(batch, replies, strict=True):
                 future.set_result(reply)

@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from multiprocessing.util import Finalize
 from typing import Any, TypeVar, cast
 
 from mtbayes.engine.channel import Channel
@@ -66,6 +67,8 @@ class _Child:
         with theirs:
             self._process = _context.Process(target=_serve, args=(theirs,), daemon=True)
             self._process.start()
+        # At exit `multiprocessing` sends SIGTERM, which a child ignores, and then waits for it.
+        Finalize(self, self._process.kill, exitpriority=0)
         self._channel, self._busy = Channel(ours, is_parent=True), False
         self._if_it_dies: Exception | None = None
 
@@ -109,7 +112,6 @@ class _Child:
 
     def kill(self) -> None:
         self._process.kill()
-        self._process.join()
         self._channel.socket.close()
 
 
@@ -152,6 +154,7 @@ def _serve(connected: socket.socket) -> None:
     _parent, progress = Channel(connected), Progress()
     when_the_parent_ends(lambda: os._exit(0))
     signal.signal(signal.SIGUSR1, lambda *_: setattr(progress, "cancelled", True))
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent drains, and then ends this
     os.setpgid(0, 0)  # so that Ctrl-C lets it finish
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # native panics and warnings can print the caller's data
     log.addFilter(_log_in_the_parent)
@@ -165,12 +168,9 @@ def _serve(connected: socket.socket) -> None:
             on_advance=lambda fraction: _parent.send(("progress", fraction)),
             on_risk=lambda error: _parent.send(("if it dies", error)),
         )
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent is draining, and waits for this outcome
         with reporting_to(progress):
-            outcome = _outcome(function, args)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        _parent.send(("outcome", outcome))
-        del args, outcome
+            _parent.send(("outcome", _outcome(function, args)))
+        del args
 
 
 def _log_in_the_parent(record: object) -> bool:
