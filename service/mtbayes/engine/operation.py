@@ -19,7 +19,7 @@ _FORMAT_SECONDS = {CSV: 0.01, SVG: 0.15}
 _SECONDS_PER_NUMBER_WRITTEN = 50e-9
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Work:
     """What a request will cost, estimated before it runs. Within a factor of a few is close enough."""
 

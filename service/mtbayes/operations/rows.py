@@ -20,6 +20,8 @@ def shape_of(rows: Rows, workspace: Workspace) -> tuple[int, int]:
     if rows.dataset_id is not None:
         description = workspace.describe(DATASETS, rows.dataset_id)
         return description["n_rows"], description["n_features"]
+    if rows.features is not None:
+        return len(rows.features), rows.features.shape[1] + len(rows.categories or ())
     shapes = [block.features.shape for block in rows.blocks if block.features is not None]
     return sum(shape[0] for shape in shapes), shapes[0][1] + len(rows.blocks[0].categories or ())
 
@@ -28,6 +30,8 @@ def table_of(rows: Rows, workspace: Workspace) -> Table:
     """The cells are checked when an `Encoding` is applied."""
     if rows.dataset_id is not None:
         return workspace.load(DATASETS, rows.dataset_id).table
+    if rows.features is not None and not rows.categories:
+        return Table(rows.features, rows.columns)
     blocks = rows.blocks
     matrices = [block.features for block in blocks if block.features is not None]
     cells: dict[str, list[list[Label | None]]] = {}

@@ -119,7 +119,9 @@ def _read_block(text: bytes, first_row: int, width: int | None) -> Floats:
 
 
 def _count_lists(text: bytes) -> int:
-    """NumPy counts three times as fast as `bytes.count`."""
+    """NumPy counts a long text three times as fast."""
+    if len(text) < _BLOCK_BYTES:
+        return text.count(b"[")
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("[")))
 
 
