@@ -232,22 +232,19 @@ def dimensions(client):
     )
 
 
-SECTIONS = {
-    section.__name__: section for section in (supervised, gaps, threshold, detection, rivals, dimensions)
-}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_sections(description, *functions):
+    """Print the tables that the command line names, from one live server."""
+    sections = {section.__name__: section for section in functions}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sections", nargs="*", metavar="section", help="all of them by default")
-    chosen = parser.parse_args().sections or list(SECTIONS)
-    if unknown := set(chosen) - set(SECTIONS):
+    chosen = parser.parse_args().sections or list(sections)
+    if unknown := set(chosen) - set(sections):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
     with uncached_server() as server:
         for name in chosen:
             print(f"## {name}\n")
-            SECTIONS[name](server.client)
+            sections[name](server.client)
 
 
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, supervised, gaps, threshold, detection, rivals, dimensions)

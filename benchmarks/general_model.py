@@ -3,12 +3,12 @@
 python -m benchmarks.general_model [gaps] [scarce] [hard] [default] [speed]
 """
 
-import argparse
 from functools import partial
 
 import numpy as np
 
-from benchmarks.harness import print_table, seconds, uncached_server
+from benchmarks.few_labels import run_sections
+from benchmarks.harness import print_table, seconds
 
 
 def task(snr, alpha, eta, share=0.5, noise=0):
@@ -155,20 +155,5 @@ def speed(client):
     print_table(["route", "two tasks", "time", "over plain"], [*rows(risks, 31), *rows(sweeps, 3)])
 
 
-SECTIONS = {section.__name__: section for section in (gaps, scarce, hard, default, speed)}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="section", help="all of them by default")
-    chosen = parser.parse_args().sections or list(SECTIONS)
-    if unknown := set(chosen) - set(SECTIONS):
-        parser.error(f"no such section: {', '.join(sorted(unknown))}")
-    with uncached_server() as server:
-        for name in chosen:
-            print(f"## {name}\n")
-            SECTIONS[name](server.client)
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, gaps, scarce, hard, default, speed)

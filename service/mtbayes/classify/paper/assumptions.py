@@ -45,10 +45,15 @@ def spread_out(n_rows: int, most: int) -> Ints:
 
 def orthonormal(vectors: Floats) -> Floats:
     """Return orthonormal rows that span the same space as these."""
-    values, mixes = np.linalg.eigh(vectors @ vectors.T)
+    return _whitened(vectors, vectors @ vectors.T)
+
+
+def _whitened(vectors: Floats, covariance: Floats) -> Floats:
+    """Mix the rows so that this covariance becomes the identity, leaving out directions that have none."""
+    values, mixes = np.linalg.eigh(covariance)
     kept = values > 1e-10 * values[-1]
-    basis: Floats = np.dot((mixes[:, kept] / np.sqrt(values[kept])).T, vectors)
-    return basis
+    white: Floats = np.dot((mixes[:, kept] / np.sqrt(values[kept])).T, vectors)
+    return white
 
 
 def _is_anisotropic(features: Floats, soft_labels: Floats, across: Floats | None) -> bool:
@@ -91,9 +96,7 @@ def _is_one_hump(rows: TaskRows, posterior: Posterior, task: int) -> bool:
         return False
     overlap = posterior.overlap[task]
     scores = held_out_scores(rows, posterior, task, slice(rows.n_sure, None))
-    values, vectors = np.linalg.eigh(overlap)
-    kept = values > 1e-10 * values[-1]
-    white = np.dot((vectors[:, kept] / np.sqrt(values[kept])).T, scores)
+    white = _whitened(scores, overlap)
     deviations = white - white.mean(axis=1, keepdims=True)
     sign, log_volume = np.linalg.slogdet(deviations @ deviations.T / n_rows)
     logits = log_likelihoods(scores, overlap) + np.log(posterior.beliefs.shares[task, :, None])

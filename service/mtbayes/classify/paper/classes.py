@@ -4,6 +4,8 @@ A row of class k has the score G V_k + noise of covariance G, where G = W W' is 
 rows last: scores and soft labels are (J, N), and logits and probabilities (K, N).
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from mtbayes.arrays import Floats, Ints
@@ -18,6 +20,7 @@ def log_likelihoods(scores: Floats, overlap: Floats) -> Floats:
     return logs
 
 
+@lru_cache(16)
 def confusion(n_classes: int, label_noise: float) -> Floats:
     """Return P(label | class), (K, K). A wrong label is any of the others alike."""
     return np.where(np.eye(n_classes, dtype=bool), 1 - label_noise, label_noise / (n_classes - 1))

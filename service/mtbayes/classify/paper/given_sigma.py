@@ -60,7 +60,7 @@ def _is_off(ratio: float, n_cells: int, factor: float) -> bool:
 
 
 def _wrong_size(rows: TaskRows) -> str | None:
-    seen = rows.energy.sum() / max(rows.n_free, 1)
+    seen = rows.total_energy / max(rows.n_free, 1)
     expected = rows.dimension + _signal_energy(rows, seen)
     if _is_off(seen / expected, rows.n_free * rows.dimension, _LENGTH_FACTOR):
         return (
@@ -145,7 +145,7 @@ def _measured_noise(rows: TaskRows) -> tuple[float, int]:
     if rows.unit < 1e-2:  # single precision cannot resolve a noise that is a tiny part of the rows
         return 1.0, 0
     if rows.dimension * rows.unit**2 > 10:  # noise is most of every row, labelled or not
-        seen = rows.energy.sum() / max(rows.n_free, 1)
+        seen = rows.total_energy / max(rows.n_free, 1)
         return max(seen - _signal_energy(rows, seen), 0) / rows.dimension, rows.n_free * rows.dimension
     if rows.labels_doubted:  # the spread within a label is then more than noise
         return 1.0, 0

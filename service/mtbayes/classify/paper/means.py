@@ -80,6 +80,8 @@ def _free_estimate(looks: Looks, given_snr: Floats) -> Floats:
     )
     snr = (snr + np.sqrt(snr**2 + 2 * variance)) / 2  # close to the mean of the part above 0
     snr = np.where(np.isnan(given_snr), np.maximum(snr, _LEAST_SNR), given_snr)
+    if n_tasks == 1:
+        return snr[None]
 
     pairs = ~np.tri(n_tasks, dtype=bool)
     largest = np.sqrt(np.outer(snr, snr))

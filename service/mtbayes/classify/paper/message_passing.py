@@ -170,12 +170,12 @@ def infer_means(
         mean = soft.sum(axis=1, keepdims=True) / len(rows)
         removed[t] = mean[:, 0] * rows.centred
         deviations = soft - removed[t, :, None]
-        explained = deviations @ deviations.T
+        explained = np.dot(deviations, deviations.T)
         spread = len(rows) * (second_moment(probabilities_of(mean)[:, 0]) - removed[t, :, None] * removed[t])
         if not rows.sigma_given:
             noise[t] = _estimate_noise(rows, total, spread)
         # Rows that are all equal say nothing, whatever their labels.
-        precision[t] = explained / dimension * rows.energy.any()
+        precision[t] = explained / dimension * (rows.total_energy > 0)
         sums[t] = (total / noise[t] - np.dot(spread - explained, beliefs.source[t])) / dimension
     looks = Looks(sums, precision)
     sums[looks.mean_precision < LEAST_PRECISION] = 0  # rounding is all that is left there
@@ -189,34 +189,32 @@ def infer_means(
 
 
 def infer_labels(tasks: list[TaskRows], posterior: Posterior, active: Bools) -> Beliefs:
-    """Apply the last equation, with the class shares and the label noise estimated on the way."""
+    """Apply the last equation, with the label noise and the class shares estimated on the way."""
     old, new = posterior.beliefs, posterior.beliefs.copy()
     for t in np.flatnonzero(active).tolist():
-        rows, soft, means = tasks[t], old.soft_labels[t], posterior.means[t]
+        rows, soft, stretch = tasks[t], old.soft_labels[t], 1.0
         overlap, removed = posterior.overlap[t], posterior.removed[t]
         scores = held_out_scores(rows, posterior, t, slice(rows.n_sure, None))
         if rows.label_noise_estimated and overlap.any():
             # W was found under the last noise. Until the two agree, it is too short or too long.
             new.label_noise[t], stretch, shares = ScoreMixture(rows, scores, overlap, old.shares[t]).fitted()
-            scores = stretch * (scores - (overlap @ removed)[:, None])
-            means, overlap, removed = (
-                stretch * means,
-                stretch**2 * overlap,
-                rows.centred * shares @ rows.corners,
-            )
-            scores += (overlap @ removed)[:, None]
+            around_the_mean = stretch * (scores - (overlap @ removed)[:, None])
+            overlap, removed = stretch**2 * overlap, rows.centred * shares @ rows.corners
+            scores = around_the_mean + (overlap @ removed)[:, None]
+
+        noise = new.label_noise[t]
         if not (np.isnan(rows.given_share) and overlap.any()):
-            new.shares[t] = shares_from_labels(rows, new.label_noise[t])
+            new.shares[t] = shares_from_labels(rows, noise)
         elif rows.n_classes == 2:
             others = old.shares[np.arange(len(tasks)) != t]
-            new.shares[t] = shares_from_scores(
-                rows, new.label_noise[t], scores[0], overlap.item(), removed.item(), others
-            )
+            new.shares[t] = shares_from_scores(rows, noise, scores[0], overlap.item(), removed.item(), others)
         else:
             new.shares[t] = shares_from_soft_labels(rows, soft)
+
         logits = log_likelihoods(scores, overlap) + np.log(new.shares[t, :, None])
-        inferred = soft_labels_of(with_labels(logits, rows.labels[rows.n_sure :], new.label_noise[t]))
-        new.soft_labels[t], new.source[t] = np.concatenate([soft[:, : rows.n_sure], inferred], axis=1), means
+        inferred = soft_labels_of(with_labels(logits, rows.labels[rows.n_sure :], noise))
+        new.soft_labels[t] = np.concatenate([soft[:, : rows.n_sure], inferred], axis=1)
+        new.source[t] = stretch * posterior.means[t]
     return new
 
 
@@ -257,9 +255,9 @@ def _estimate_noise(rows: TaskRows, total: Floats, spread: Floats) -> float:
         values, vectors = np.linalg.eigh(spread)
         along = vectors.T @ total
     seen = values > 1e-9 * len(rows)  # the axes along which the rows have more than one class
-    within = rows.energy.sum() - (np.vecdot(along, along)[seen] / values[seen]).sum()
+    within = rows.total_energy - (np.vecdot(along, along)[seen] / values[seen]).sum()
     n_cells = (rows.n_free - np.count_nonzero(seen)) * rows.dimension
-    if n_cells <= 0 or not rows.energy.any():  # nothing is left to measure it on: assume an snr of 1
+    if n_cells <= 0 or rows.total_energy == 0:  # nothing is left to measure it on: assume an snr of 1
         return float(np.sqrt(rows.dimension / (rows.dimension + 1)))
     return float(np.sqrt(max(within / n_cells, _LEAST_NOISE_VARIANCE)))
 

@@ -1,6 +1,7 @@
 """The rows of each task, moved to their centre and brought to a common scale."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -40,18 +41,22 @@ class TaskRows:
     given_label_noise: float  # or NaN
     labels_doubted: bool  # so that the labelled rows have soft labels too
 
+    @cached_property
+    def total_energy(self) -> float:
+        return float(self.energy.sum())
+
     def __len__(self) -> int:
         return len(self.features)
 
-    @property
+    @cached_property
     def dimension(self) -> int:
         return int(self.features.shape[1])
 
-    @property
+    @cached_property
     def n_labeled(self) -> int:
         return len(self.labels)
 
-    @property
+    @cached_property
     def n_sure(self) -> int:
         """The number of rows, at the front, whose class is taken as known. The others are the soft rows."""
         return 0 if self.labels_doubted else self.n_labeled
@@ -60,7 +65,7 @@ class TaskRows:
     def label_noise_estimated(self) -> bool:
         return self.labels_doubted and bool(np.isnan(self.given_label_noise))
 
-    @property
+    @cached_property
     def n_classes(self) -> int:
         return len(self.labeled_sum) + 1
 
@@ -68,11 +73,11 @@ class TaskRows:
     def corners(self) -> Floats:
         return corners(self.n_classes)
 
-    @property
+    @cached_property
     def label_counts(self) -> Ints:
         return np.bincount(self.labels, minlength=self.n_classes)
 
-    @property
+    @cached_property
     def n_free(self) -> int:
         """The rows' degrees of freedom."""
         return len(self) - self.centred

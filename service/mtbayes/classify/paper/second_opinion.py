@@ -132,7 +132,7 @@ def _scores_overlap_and_shares(
 
 
 def _is_proved(rows: TaskRows, posterior: Posterior, task: int) -> bool:
-    """The labels must also go with the groups found. Groups that they ignore are not their classes."""
+    """Test for wrong labels. They must go with the groups found, which are otherwise not their classes."""
     losses = held_out_losses(rows, posterior, task)
     by_counts_alone = losses_by_counts(rows)
     least_noise = posterior.beliefs.label_noise[task] - 0.5 / np.sqrt(rows.n_labeled)

@@ -123,19 +123,22 @@ def _mixture_log_likelihood(
     if not len(scores):
         return np.zeros(len(_BALANCES))
     # Groups of neighbouring scores stand for their rows, so the cost does not grow with their number.
-    edges = np.linspace(0, len(scores), min(len(scores), _MAX_GROUPS) + 1).astype(int)
-    sizes = np.diff(edges)
+    n_groups = min(len(scores), _MAX_GROUPS)
+    edges = np.arange(n_groups + 1) * len(scores) // n_groups
+    sizes = edges[1:] - edges[:-1]
     points = (np.add.reduceat(np.sort(scores), edges[:-1]) / sizes)[:, None]
     if removed is None:
-        plus, minus = np.array([[separation], [-separation]])
+        plus, minus = np.outer([separation, -separation], np.ones(len(_BALANCES)))
     else:
         separations = separation * np.sqrt(max(1 - removed**2, 0) / (1 - _BALANCES**2))
         plus, minus = separations * (1 - _BALANCES), separations * (-1 - _BALANCES)
     log_minus, log_plus = np.log(np.maximum(priors, 1e-30))
     # log(P+ + P-) is the mean of the two logarithms, which adds up in closed form, plus log(2 cosh).
     gap, middle = (plus - minus) / 2, (plus + minus) / 2
-    half_odds = abs((points - middle) * gap + (log_plus - log_minus) / 2)
-    half_odds += np.log1p(np.exp(-2 * np.minimum(half_odds, 20).astype(np.float32)))
+    half_odds = points.astype(np.float32) * gap.astype(np.float32)
+    half_odds += ((log_plus - log_minus) / 2 - middle * gap).astype(np.float32)
+    np.abs(half_odds, out=half_odds)
+    half_odds += np.log(1 + np.exp(-2 * np.minimum(half_odds, 20)))
     shared = (log_plus + log_minus - middle**2 - gap**2) / 2
     total: Floats = sizes @ half_odds + len(scores) * shared + scores.sum() * middle
     return total

@@ -38,7 +38,7 @@ class Spike:
 def top_spike(tasks: list[TaskRows], rng: np.random.Generator, most_steps: int = _MAX_STEPS) -> Spike:
     n_axes, dimension = tasks[0].labeled_sum.shape
     n_free = sum(rows.n_free for rows in tasks)
-    total = sum(rows.energy.sum() for rows in tasks)
+    total = sum(rows.total_energy for rows in tasks)
     if n_free == 0 or total == 0:
         nothing = np.zeros((n_axes, dimension))
         return Spike(nothing, 1.0, nothing, nothing)
