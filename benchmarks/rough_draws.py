@@ -18,6 +18,15 @@ class Draw:
     def error(self, fit):
         return np.mean(fit.classifier.probabilities(self.features, 0).argmax(axis=1) != self.labels)
 
+    def log_loss(self, fit):
+        probabilities = fit.classifier.probabilities(self.features, 0)
+        return -np.log(probabilities[np.arange(len(self.labels)), self.labels]).mean()
+
+    def changed(self, change):
+        """Apply a function to the training rows and to the fresh ones."""
+        training = replace(self.training, features=change(self.training.features))
+        return replace(self, training=training, features=change(self.features))
+
     def without(self, dropped):
         """Whole tasks may be dropped from the end only."""
         rows, kept = self.training, ~dropped
@@ -94,3 +103,15 @@ def draw_table(seed, sizes, n_classes=2, dimension=8, *, sharpness=4.0, skew=0.0
     tasks = np.repeat(np.arange(len(sizes)), sizes)
     training = TrainingSet(columns[:n_rows], labels[:n_rows], tasks, n_classes, len(sizes))
     return Draw(training, columns[n_rows:], labels[n_rows:])
+
+
+def draw_curved(seed, sizes, dimension=6, n_classes=2, n_test=2000):
+    """Identical tasks whose classes depend on a threshold, a product and a bump. Other columns are noise."""
+    rng, n_rows = np.random.default_rng(seed), sum(sizes)
+    x = rng.normal(size=(n_test + n_rows, dimension)) * np.linspace(1, 3, dimension)
+    a, b, c = (x[:, :3] / x[:, :3].std(axis=0)).T
+    score = 3 * (a > 0.5) + 2 * a * b + 2 * np.cos(2 * c) + 1.5 * b + 0.5 * rng.logistic(size=len(x))
+    labels = np.digitize(score, np.quantile(score, np.arange(1, n_classes) / n_classes))
+    tasks = np.repeat(np.arange(len(sizes)), sizes)
+    training = TrainingSet(x[n_test:], labels[n_test:], tasks, n_classes, len(sizes))
+    return Draw(training, x[:n_test], labels[:n_test])

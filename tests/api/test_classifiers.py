@@ -108,15 +108,35 @@ def test_evaluate_agrees_with_scikit_learn(api, model, expected):
         )
 
 
-def test_exported_weights_reproduce_the_predictions(api):
+@pytest.mark.parametrize(("method", "tolerance"), [("paper", 1e-12), ("linear", 1e-5)])
+def test_exported_weights_reproduce_the_predictions(api, method, tolerance):
     dataset = api.call("/datasets", content=as_csv(TRAIN))
-    fit = api.call("/fit-supervised", {"dataset_id": dataset["dataset_id"], "method": "paper"})
+    fit = api.call("/fit-supervised", {"dataset_id": dataset["dataset_id"], "method": method})
     export = api.get(f"/models/{fit['model_id']}/weights").json()
     arrays = {array["name"]: np.reshape(array["values"], array["shape"]) for array in export["arrays"]}
-    task = export["tasks"].index("Lyon")
-    reply = api.call("/predict", {"model_id": fit["model_id"], "task": "Lyon", "features": ROWS})
-    by_hand = softmax(ROWS @ arrays["weights"][task].T + arrays["intercepts"][task], axis=1)
-    np.testing.assert_allclose(reply["probabilities"], by_hand, atol=1e-12)
+    task, rows = export["tasks"].index("Lyon"), [*ROWS, [-9999, 9999, 0]]
+    reply = api.call("/predict", {"model_id": fit["model_id"], "task": "Lyon", "features": rows})
+    cells = np.clip(rows, export["lower_bounds"], export["upper_bounds"])
+    by_hand = softmax(cells @ arrays["weights"][task].T + arrays["intercepts"][task], axis=1)
+    np.testing.assert_allclose(reply["probabilities"], by_hand, atol=tolerance)
+
+
+def test_a_curved_model_names_its_learners_and_says_how_to_get_weights(api):
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    fit = api.call("/fit-supervised", {"dataset_id": api.upload(features=x, labels=x[:, 0] * x[:, 1] > 0)})
+    learners = fit["tasks"][0]["learners"]
+    assert learners[0]["name"] in ("trees", "kernel")
+    assert sum(one["share"] for one in learners) == pytest.approx(1)
+    refusal = api.get(f"/models/{fit['model_id']}/weights")
+    assert refusal.status_code == 422
+    assert '"method": "linear"' in refusal.json()["detail"]
+
+
+def test_a_task_with_labels_of_one_class_gets_a_note(api):
+    fit = fit_file(api, as_csv(TRAIN[(TRAIN.task != "Lyon") | (TRAIN.label == "yes")]))
+    notes = {task["name"]: task["note"] for task in fit["tasks"]}
+    assert "no label of 'no'" in notes.pop("Lyon")
+    assert not any(notes.values())
 
 
 @pytest.mark.parametrize("classes", [["b", "a"], [10, 9], [True, False], [1, -1], ["1", "0"], [3, 1, 2]])
@@ -153,7 +173,8 @@ def test_with_every_row_labelled_both_fits_agree(api, model, expected):
 def test_fill_values_and_categories_are_applied_alike_at_predict_time(api):
     train = TRAIN.assign(colour=np.where(TRAIN.label == "yes", "red", "blue")).drop(columns="task")
     train.loc[::5, "colour"], train.loc[::7, "width"] = "green", np.nan
-    model = {"model_id": fit_file(api, as_csv(train), missing="fill", categorical="colour")["model_id"]}
+    dataset = api.call("/datasets?missing=fill&categorical=colour", content=as_csv(train))["dataset_id"]
+    model = {"model_id": api.call("/fit-supervised", {"dataset_id": dataset, "method": "linear"})["model_id"]}
     median = train.width.median()
     file = f"colour,mass,depth,width\nred,0,0,\nRed,0,0,{median}\npurple,0,0,{median}\nblue,0,0,NA\n"
     red, spelt_out, new, blue = np.array(

@@ -7,7 +7,7 @@ RARE = {"dimension": 150, "tasks": [{"snr": 4, "labeled": 500, "positive_share":
 MANY = {"dimension": 150, "n_classes": 4, "tasks": [{"snr": 4, "labeled": 500}]}
 
 
-@pytest.mark.parametrize("method", ["paper"])
+@pytest.mark.parametrize("method", ["paper", "adaptive"])
 @pytest.mark.parametrize("specification", [RARE, MANY], ids=["rare and wrong", "many"])
 def test_a_fit_reports_the_specification_that_its_rows_came_from(api, specification, method):
     dataset_id = api.call("/sample", {"specification": specification})["dataset_id"]

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.rough_draws import Draw, draw, draw_table
-from mtbayes.classify.adaptive import fit_adaptive
-from mtbayes.classify.adaptive.logistic import Priors, fit_logistic
+from benchmarks.rough_draws import draw, draw_table
+from mtbayes.classify.adaptive import fit_adaptive, fit_linear
 from mtbayes.classify.training import TrainingSet
 
 
@@ -19,11 +18,11 @@ def gap_to_pooling(samples):
         model = LogisticRegression(C=10, max_iter=1000).fit(rows.features / spread, rows.labels)
         return 1 - model.score(sample.features / spread, sample.labels)
 
-    return np.mean([sample.error(fit_adaptive(sample.training)) - pooled_error(sample) for sample in samples])
+    return np.mean([sample.error(fit_linear(sample.training)) - pooled_error(sample) for sample in samples])
 
 
 def mean_error(samples):
-    return np.mean([sample.error(fit_adaptive(sample.training)) for sample in samples])
+    return np.mean([sample.error(fit_linear(sample.training)) for sample in samples])
 
 
 @pytest.mark.parametrize(
@@ -70,37 +69,7 @@ def test_six_rows_follow_the_column_that_parts_them_without_being_sure():
 
 
 def test_a_few_rows_of_noise_give_modest_probabilities():
-    def log_loss(sample: Draw):
-        probabilities = fit_adaptive(sample.training).classifier.probabilities(sample.features, 0)
-        return -np.log(probabilities[np.arange(len(sample.labels)), sample.labels]).mean()
-
     samples = [draw(seed, [4], dimension=3, separation=0).relabeled(np.arange(4) % 2) for seed in range(30)]
-    assert np.mean([log_loss(sample) for sample in samples]) < 1.0  # guessing has 0.69
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_the_logistic_fit_and_its_held_out_scores_match_refitting(n_classes):
-    rows = draw_table(0, [150], n_classes=n_classes, sharpness=2).training
-    features, labels = (rows.features - rows.features.mean(axis=0)) / rows.features.std(axis=0), rows.labels
-    size = (n_classes - 1) * (features.shape[1] + 1)
-    fit = fit_logistic(
-        features, labels, n_classes, Priors(np.zeros((1, size)), np.eye(size)[None], np.zeros(1))
-    )
-
-    design = np.column_stack([features, np.ones(len(labels))])
-
-    def log_probabilities(shown, asked):
-        model = LogisticRegression(
-            C=1 if n_classes == 2 else 0.5, fit_intercept=False, tol=1e-8, max_iter=999
-        )
-        return model.fit(design[shown], labels[shown]).predict_log_proba(design[asked])
-
-    def contrasts(logits):
-        return logits - logits.mean(axis=1, keepdims=True)
-
-    everything = np.arange(len(labels))
-    in_sample = contrasts(log_probabilities(everything, everything))
-    left_out = contrasts(np.vstack([log_probabilities(everything != row, [row]) for row in everything]))
-    assert np.linalg.norm(contrasts(fit.model.logits(features)) - in_sample) < 0.1 * np.linalg.norm(in_sample)
-    own_part = contrasts(fit.model.logits(features) - fit.held_out.logits)
-    assert np.linalg.norm(own_part - (in_sample - left_out)) < 0.2 * np.linalg.norm(in_sample - left_out)
+    assert (
+        np.mean([sample.log_loss(fit_adaptive(sample.training)) for sample in samples]) < 1.0
+    )  # guessing has 0.69

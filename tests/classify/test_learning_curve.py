@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ndtr
 
 from benchmarks.rough_draws import draw
-from mtbayes.classify.adaptive import fit_adaptive
+from mtbayes.classify.adaptive import fit_adaptive, fit_linear
 from mtbayes.classify.learning_curve import errors_at, labels_needed, learning_curve
 from mtbayes.classify.paper import fit_paper
 
@@ -51,8 +51,8 @@ def test_on_the_papers_model_it_is_the_papers_curve():
 def test_it_predicts_four_times_the_labels_better_than_no_change():
     misses, unchanged, held = [], [], []
     for seed in range(30):
-        curve, later = curve_of(draw(seed, [50], dimension=100)), draw(seed, [200], dimension=100)
-        error, predicted = later.error(fit_adaptive(later.training)), errors_at(curve, 0, np.array([200]))
+        curve, later = curve_of(draw(seed, [50], dimension=100), fit_linear), draw(seed, [200], dimension=100)
+        error, predicted = later.error(fit_linear(later.training)), errors_at(curve, 0, np.array([200]))
         misses.append(abs(predicted.expected[0] - error))
         unchanged.append(abs(curve.expected[0] - error))
         held.append(predicted.low[0] <= error <= predicted.high[0])

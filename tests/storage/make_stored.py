@@ -33,13 +33,21 @@ def requests(api):
     counted = {"dataset_id": api.upload(features=counts, labels=labels)}
     yield f"/datasets/{mixed['dataset_id']}", None
 
-    for route, rows in (("/fit-semi-supervised", mixed), ("/fit-supervised", counted)):
-        fit = api.call(route, rows)
+    x = rng.normal(size=(150, 2)).round(2) * [1, 10]
+    curved = {"dataset_id": api.upload(features=x, labels=(x[:, 0] + 1) * x[:, 1] > 10 * np.cos(3 * x[:, 0]))}
+    for route, rows, method in (
+        ("/fit-semi-supervised", mixed, "linear"),
+        ("/fit-supervised", counted, "linear"),
+        ("/fit-supervised", curved, "adaptive"),
+    ):
+        fit = api.call(route, rows | {"method": method})
         model = {"model_id": fit["model_id"]}
         yield "/predict", model | rows
         yield "/evaluate", model | rows
         yield "/learning-curve", model | {"task": fit["tasks"][0]["name"], "label_counts": [100]}
-        yield from ((f"/models/{fit['model_id']}{part}", None) for part in ("", "/weights", "/labels"))
+        yield from ((f"/models/{fit['model_id']}{part}", None) for part in ("", "/labels"))
+        if method == "linear":
+            yield f"/models/{fit['model_id']}/weights", None
 
     for route, use, size, names in (
         ("/cluster", "/predict", "n_clusters", ["kmeans", "gaussian_mixture"]),

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from benchmarks.harness import Server, fresh_server, wait_until
 from mtbayes.storage.archive import FORMAT_VERSION
-from mtbayes.storage.models import PARAMETER_TYPES
+from mtbayes.storage.models import STORED_TYPES
 from tests.deployment.shared import fit_request, predict_request, rows
 from tests.storage.make_stored import ask
 
@@ -35,10 +36,10 @@ def test_what_a_release_stored_gives_the_same_replies(version, tmp_path):
 
 
 def test_every_type_of_model_has_a_stored_file():
-    types = {
-        json.loads(np.load(path)["details"].tobytes())["type"] for path in STORED.glob("*/models/*/*.npz")
-    }
-    assert types == set(PARAMETER_TYPES)
+    details = b"".join(
+        np.load(path)["details"].tobytes() for path in STORED.glob(f"format-{FORMAT_VERSION}/models/*/*.npz")
+    )
+    assert set(re.findall(r'"type":"(\w+)"', details.decode())) == set(STORED_TYPES)
 
 
 def test_a_data_set_expires_and_leaves_the_disk_while_its_model_stays():

@@ -1,6 +1,6 @@
-"""A fitted classifier: what is stored, and all that prediction needs."""
+"""The linear classifier that the paper's method gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -8,33 +8,18 @@ import numpy as np
 from mtbayes.arrays import Floats
 
 _FEW_CLASSES = 10
-TINY = 1e-30  # keeps the length of an empty row above zero
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """Class probabilities of a row x of task t are softmax(weights[t] @ z + intercepts[t]).
+    """Class probabilities of a row x of task t are softmax(weights[t] @ x + intercepts[t])."""
 
-    Where `length_weights` is empty, z = x. Otherwise the rows are counts or the like, and z is their
-    square root brought to unit length: z = sign(x) sqrt(|x|) / sqrt(length_weights @ |x| + 1e-30).
-    """
-
-    weights: Floats  # (T, K, D), in the units of z
+    weights: Floats  # (T, K, D)
     intercepts: Floats  # (T, K)
-    length_weights: Floats = field(default_factory=lambda: np.empty(0))  # (D,) or (0,)
 
     def probabilities(self, features: Floats, task: int) -> Floats:
-        """(N, D) rows of one task -> (N, K)."""
-        scores: Floats
-        if self.length_weights.size:
-            roots = np.abs(features, dtype=float)
-            lengths = np.sqrt(roots @ self.length_weights + TINY)
-            np.copysign(np.sqrt(roots, out=roots), features, out=roots)
-            scores = roots @ self.weights[task].T / lengths[:, None]
-        else:
-            scores = features @ self.weights[task].T
-        scores += self.intercepts[task]
-        return softmax(scores)
+        """Return the (N, K) class probabilities of (N, D) rows of one task."""
+        return softmax(features @ self.weights[task].T + self.intercepts[task])
 
 
 def softmax(scores: Floats, axis: int = -1) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mtbayes.arrays import Bools, Floats
 from mtbayes.classify.classifier import Classifier
+from mtbayes.classify.predictor.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Iteration:
 
 @dataclass(frozen=True)
 class Fit:
-    classifier: Classifier
+    classifier: Classifier | Predictor
     error: ErrorEstimate
     error_alone: Floats  # (T,), expected had each task been fitted on its own rows only
     correlation: Floats  # (T, T), as given or estimated
@@ -48,3 +49,4 @@ class Fit:
     iteration: Iteration | None = None  # None when every row is labelled
     # (U, K), for the unlabelled rows in their order; None when there are none
     inferred_probabilities: Floats | None = None
+    learners: list[dict[str, float]] | None = None  # each task's share of each; None for the paper's alone

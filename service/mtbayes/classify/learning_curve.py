@@ -57,7 +57,10 @@ def learning_curve(fit: Fit, training: TrainingSet) -> LearningCurve:
     labeled = training.labels != UNLABELED
     counts = np.zeros((training.n_tasks, training.n_classes), dtype=int)
     np.add.at(counts, (training.tasks[labeled], training.labels[labeled]), 1)
-    n_labels, dimension = counts.sum(axis=1), training.features.shape[1]
+    n_labels, dimension = (
+        counts.sum(axis=1),
+        training.features.shape[1] - len(training.n_levels) + sum(training.n_levels),
+    )
     padded = counts + 10 / training.n_classes
     guessing = np.maximum(1 - padded.max(axis=1) / padded.sum(axis=1), fit.error.expected)
 

@@ -10,6 +10,7 @@ from mtbayes.arrays import Bools, Floats
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import Fit
 from mtbayes.classify.paper.orientation import best_names
+from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.sampling import Design, TrueMixture, draw_rows
 from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.progress import checkpoint
@@ -94,7 +95,7 @@ def _what_is_told(design: Design, parameters_given: bool, empty: Bools) -> Known
 
 
 def _confusion_counts(
-    classifier: Classifier, mixture: TrueMixture, task: int, n_test: int, rng: np.random.Generator
+    classifier: Classifier | Predictor, mixture: TrueMixture, task: int, n_test: int, rng: np.random.Generator
 ) -> Floats:
     """Count the fresh rows of each class, a row, that are given each name, a column."""
     n_tasks, n_classes, dimension = mixture.class_means.shape

@@ -11,11 +11,12 @@ UNLABELED = -1
 class TrainingSet:
     """The rows of every task, in any order. The arrays are shared: never write to them."""
 
-    features: Floats  # (N, D), float32 or float64, finite
+    features: Floats  # (N, D), float32 or float64; NaN is a missing cell, which `paper` does not take
     labels: Ints  # (N,), a class index or UNLABELED
     tasks: Ints  # (N,), a task index; every task has a row
     n_classes: int
     n_tasks: int
+    n_levels: tuple[int, ...] = ()  # of each of the last columns, which hold the codes of categories
 
 
 @dataclass(frozen=True)

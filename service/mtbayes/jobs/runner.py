@@ -16,7 +16,7 @@ from mtbayes.progress import Progress
 from mtbayes.storage.workspace import Workspace
 
 # Imported once for all the child processes. Polars is not among them, as its threads do not survive a fork.
-PRELOADED = [__name__, "scipy.linalg", "scipy.optimize", "mtbayes.pictures.sweep"]
+PRELOADED = [__name__, "scipy.linalg", "scipy.optimize", "sklearn.ensemble", "mtbayes.pictures.sweep"]
 _MAX_ATTEMPTS = 5
 _WATCH_SECONDS = 0.25
 

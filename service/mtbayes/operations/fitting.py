@@ -1,12 +1,16 @@
 """Fitting a classifier, storing it, and saying what to expect of it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from mtbayes.arrays import Arrays, Ints
-from mtbayes.classify.adaptive import fit_adaptive
+from mtbayes.arrays import Ints
+from mtbayes.classify.adaptive import fit_adaptive, fit_linear
 from mtbayes.classify.fit import Fit, PaperModel
 from mtbayes.classify.learning_curve import learning_curve
 from mtbayes.classify.paper import fit_paper
+from mtbayes.classify.predictor.matrix_form import MatrixForm
+from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.simulation import FitFunction
 from mtbayes.classify.training import UNLABELED
 from mtbayes.engine.operation import operation
@@ -14,14 +18,21 @@ from mtbayes.errors import UnsuitableData, quoted
 from mtbayes.operations.saving import save_model
 from mtbayes.operations.training import Training, prepare
 from mtbayes.schemas.base import to_plain
-from mtbayes.schemas.fitting import FitReply, FitRequest, FittedTask, Method, SemiSupervisedRequest
+from mtbayes.schemas.fitting import (
+    FitReply,
+    FitRequest,
+    FittedTask,
+    LearnerShare,
+    Method,
+    SemiSupervisedRequest,
+)
 from mtbayes.schemas.specification import Specification, TaskSpecification
-from mtbayes.storage.archive import grouped
+from mtbayes.storage.models import FitRecord, InferredRows
 from mtbayes.storage.workspace import Workspace
 from mtbayes.theory.problem import MAX_SNR
 
 TAG = "Classifiers"
-METHODS: dict[Method, FitFunction] = {"paper": fit_paper, "adaptive": fit_adaptive}
+METHODS: dict[Method, FitFunction] = {"paper": fit_paper, "adaptive": fit_adaptive, "linear": fit_linear}
 
 
 @operation("fit-supervised", TAG)
@@ -84,52 +95,65 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
         rounds=fit.iteration.rounds if fit.iteration else None,
         converged=fit.iteration.converged if fit.iteration else None,
     )
-    ids = training.ids.cells() if training.ids and len(unlabeled) else None
+    predictor, encoding = fit.classifier, training.encoding
+    if not isinstance(predictor, Predictor):
+        form = MatrixForm(predictor.weights, predictor.intercepts, np.empty(0))
+        predictor = form.predictor(encoding.n_levels, encoding.fill_values)
+    record = FitRecord(to_plain(reply), learning_curve(fit, rows), _inferred(fit, unlabeled, training))
     save_model(
         workspace,
         reply.model_id,
         method,
-        training.encoding,
-        fit.classifier,
+        encoding,
+        predictor,
         tasks=training.tasks,
         classes=training.classes,
-        notes={"fit": to_plain(reply), "unlabeled_ids": ids and [ids[row] for row in unlabeled]},
-        arrays=_inferred(fit, unlabeled, rows.tasks) | grouped("curve", learning_curve(fit, rows)),
+        fit=record,
     )
     return reply
 
 
-def _inferred(fit: Fit, unlabeled: Ints, tasks: Ints) -> Arrays:
+def _inferred(fit: Fit, unlabeled: Ints, training: Training) -> InferredRows | None:
     if fit.inferred_probabilities is None:
-        return {}
-    return {
-        "unlabeled_rows": unlabeled,
-        "unlabeled_tasks": tasks[unlabeled].astype(np.int16),
-        "unlabeled_probabilities": fit.inferred_probabilities,
-    }
+        return None
+    ids = replace(training.ids, codes=training.ids.codes[unlabeled]).cells() if training.ids else None
+    return InferredRows(
+        unlabeled, training.rows.tasks[unlabeled].astype(np.int16), fit.inferred_probabilities, ids
+    )
+
+
+def _note(fit: Fit, task: int, training: Training) -> str | None:
+    """Say what a task's figures rest on, where that is not plain."""
+    labels = training.rows.labels[training.rows.tasks == task]
+    counts = np.bincount(labels[labels != UNLABELED], minlength=len(training.classes))
+    if not fit.learnable[task]:
+        return "Nothing can be learned from these rows: they show no signal above the noise."
+    if fit.up_to_label_swap[task]:
+        return "No label says which class is which, so they are found only up to a swap."
+    if not counts.any():
+        assumption = (
+            "positively correlated with them" if training.known.correlation is None else "correlated as given"
+        )
+        return (
+            "This task has no label of its own. It is classified through the other tasks, on the assumption "
+            f"that its classes are {assumption}, which its rows cannot confirm."
+        )
+    if absent := [label for label, count in zip(training.classes, counts, strict=True) if not count]:
+        return (
+            f"This task has no label of {quoted(*absent)}. What the model knows of that comes from the other "
+            "tasks, and the expected error cannot check it."
+        )
+    if isinstance(fit.paper_model, PaperModel) and fit.paper_model.label_noise[task] > 0:
+        return (
+            f"About {fit.paper_model.label_noise[task]:.0%} of this task's labels are taken to be wrong. The "
+            "errors are against the true classes; against labels like these, more mistakes will be counted."
+        )
+    return None
 
 
 def _report(
     fit: Fit, task: int, name: str, n_labeled: int, n_unlabeled: int, training: Training
 ) -> FittedTask:
-    note = None
-    if not fit.learnable[task]:
-        note = "Nothing can be learned from these rows: they show no signal above the noise."
-    elif fit.up_to_label_swap[task]:
-        note = "No label says which class is which, so they are found only up to a swap."
-    elif not n_labeled:
-        assumption = (
-            "positively correlated with them" if training.known.correlation is None else "correlated as given"
-        )
-        note = (
-            "This task has no label of its own. It is classified through the other tasks, on the assumption "
-            f"that its classes are {assumption}, which its rows cannot confirm."
-        )
-    elif isinstance(fit.paper_model, PaperModel) and fit.paper_model.label_noise[task] > 0:
-        note = (
-            f"About {fit.paper_model.label_noise[task]:.0%} of this task's labels are taken to be wrong. The "
-            "errors are against the true classes; against labels like these, more mistakes will be counted."
-        )
     return FittedTask(
         name=name,
         n_labeled=n_labeled,
@@ -140,7 +164,10 @@ def _report(
         bayes_risk=None if isinstance(fit.paper_model, str) else float(fit.paper_model.bayes_risk[task]),
         learnable=bool(fit.learnable[task]),
         up_to_label_swap=bool(fit.up_to_label_swap[task]),
-        note=note,
+        note=_note(fit, task, training),
+        learners=[
+            LearnerShare(*item) for item in (fit.learners[task] if fit.learners else {"paper": 1.0}).items()
+        ],
     )
 
 

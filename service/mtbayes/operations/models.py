@@ -1,13 +1,20 @@
 """Showing, exporting and deleting models."""
 
 import inspect
+from dataclasses import fields
+from typing import Any
 
+import numpy as np
+
+from mtbayes.arrays import Arrays
+from mtbayes.classify.predictor.matrix_form import MatrixForm
+from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.engine.operation import Work, no_work, operation
+from mtbayes.errors import InvalidInput
 from mtbayes.operations.examples import load_model
 from mtbayes.schemas.datasets import Page
 from mtbayes.schemas.models import ModelList, ModelReply, ModelSummary, NamedArray, NamedModel, WeightsReply
-from mtbayes.storage.archive import arrays_of
-from mtbayes.storage.models import MODELS
+from mtbayes.storage.models import MODELS, Model
 from mtbayes.storage.workspace import Workspace
 
 TAG = "Models"
@@ -29,29 +36,59 @@ def get_model(request: NamedModel, workspace: Workspace) -> ModelReply:
         **model.description,
         columns=model.encoding.columns,
         categorical=list(model.encoding.levels),
-        fit=model.notes.get("fit"),
+        fit=model.fit.reply if model.fit else None,
     )
 
 
 def _weights_work(request: NamedModel, workspace: Workspace) -> Work:
-    arrays = arrays_of(load_model(request.model_id, workspace).parameters)
-    return Work(reply_numbers=sum(array.size for array in arrays.values()))
+    model = load_model(request.model_id, workspace)
+    if isinstance(model.parameters, Predictor):
+        return Work(reply_numbers=model.parameters.linear.intercepts.size * model.encoding.n_features)
+    return Work(reply_numbers=sum(array.size for array in _arrays_of(model.parameters).values()))
 
 
 @operation("models/{model_id}/weights", TAG, method="GET", work=_weights_work)
 def get_weights(request: NamedModel, workspace: Workspace) -> WeightsReply:
-    """A model's arrays, with the formula that uses them."""
+    """A model's arrays, with the formula that uses them.
+
+    A classifier needs the method `linear` or `paper`.
+    """
     model = load_model(request.model_id, workspace)
+    exported, cells = _exported(model)
     return WeightsReply(
         **model.description,
+        fill_values=cells.get("fill_values", model.encoding.fill_values),
+        lower_bounds=cells.get("lower_bounds"),
+        upper_bounds=cells.get("upper_bounds"),
         columns=model.encoding.feature_names,
-        fill_values=model.encoding.fill_values,
-        formula=inspect.getdoc(model.parameters) or "",
+        formula=inspect.getdoc(exported) or "",
         arrays=[
             NamedArray(name, list(array.shape), array.astype(float).ravel())
-            for name, array in arrays_of(model.parameters).items()
+            for name, array in _arrays_of(exported).items()
         ],
     )
+
+
+def _exported(model: Model) -> tuple[Any, dict[str, Any]]:
+    """Return a dataclass of arrays, and the fields of the reply that say what is done to the cells first."""
+    if not isinstance(predictor := model.parameters, Predictor):
+        return predictor, {}
+    if predictor.curved:
+        raise InvalidInput(
+            "model_id: this classifier has curved parts, such as trees or a kernel, so it is no matrix of "
+            'weights. Fit it with "method": "linear" to export it.'
+        )
+    transform, cells = predictor.transform, {}
+    if model.encoding.fill_values is not None:
+        cells["fill_values"] = transform.fill.tolist()
+    if len(transform.lower) and np.isfinite(transform.lower).all():
+        cells |= {"lower_bounds": transform.lower.tolist(), "upper_bounds": transform.upper.tolist()}
+    return MatrixForm.of(predictor, model.encoding.n_levels), cells
+
+
+def _arrays_of(record: Any) -> Arrays:
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
 
 @operation("models/{model_id}", TAG, method="DELETE", work=no_work)

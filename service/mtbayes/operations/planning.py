@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mtbayes.classify.learning_curve import LearningCurve, errors_at, labels_needed
+from mtbayes.classify.learning_curve import errors_at, labels_needed
 from mtbayes.engine.operation import Work, operation
 from mtbayes.errors import InvalidInput
 from mtbayes.operations.examples import load_model
@@ -19,8 +19,7 @@ from mtbayes.schemas.planning import (
     PlanRequest,
 )
 from mtbayes.schemas.specification import Specification, task_index
-from mtbayes.storage.archive import group_of
-from mtbayes.storage.models import Model
+from mtbayes.storage.models import FitRecord, Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.theory import planning
 from mtbayes.theory.planning import ACTIONS, Action, Option
@@ -57,24 +56,24 @@ def learning_curve(request: LearningCurveRequest, workspace: Workspace) -> Learn
     The curve passes through the fit's own expected error. The other tasks are taken to stay as they are.
     """
     model = load_model(request.model_id, workspace)
-    curve, task = _curve(model), task_index(model.tasks, request.task)
+    curve, task = _fit_of(model).curve, task_index(model.tasks, request.task)
     errors = errors_at(curve, task, np.array(request.label_counts))
     intervals = np.column_stack([errors.low, errors.high]).tolist()
     points = list(map(CurvePoint, request.label_counts, errors.expected.tolist(), intervals))
     return LearningCurveReply(model.tasks[task], int(curve.n_labels[task]), points)
 
 
-def _curve(model: Model) -> LearningCurve:
-    if arrays := group_of("curve", model.arrays):
-        return LearningCurve(**arrays)
+def _fit_of(model: Model) -> FitRecord:
+    if model.fit:
+        return model.fit
     raise InvalidInput(
         "model_id: only a model from /fit-supervised or /fit-semi-supervised has a learning curve."
     )
 
 
 def _from_model(model: Model, request: PlanRequest) -> PlanReply:
-    curve, task = _curve(model), task_index(model.tasks, request.task)
-    fitted, prices = model.notes["fit"]["tasks"][task], _prices(request.costs, model.tasks)[task]
+    curve, task = _fit_of(model).curve, task_index(model.tasks, request.task)
+    fitted, prices = _fit_of(model).reply["tasks"][task], _prices(request.costs, model.tasks)[task]
     needed = labels_needed(curve, task, request.target_risk).n_labels
     wanted = math.inf if needed is None else needed - fitted["n_labeled"]
     available: dict[Action, float] = {"add_labeled": math.inf}

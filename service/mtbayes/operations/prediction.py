@@ -9,6 +9,7 @@ import numpy as np
 from mtbayes import limits
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify import evaluation
+from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.training import UNLABELED
 from mtbayes.engine.operation import CSV, Work, operation
 from mtbayes.errors import InvalidInput
@@ -28,11 +29,13 @@ from mtbayes.schemas.prediction import (
     TaskEvaluation,
 )
 from mtbayes.schemas.specification import DEFAULT_TASK_NAMES, task_index
-from mtbayes.storage.models import Model
+from mtbayes.storage.models import InferredRows, Model
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.read import read_table
 from mtbayes.tables.table import EMPTY, Coded, Label, ReadOptions, Table
 from mtbayes.tables.writing import write_csv
+from mtbayes.unsupervised.kmeans import Centres
+from mtbayes.unsupervised.mixture import Mixture
 
 _SECONDS_PER_ROW, _SECONDS_PER_CELL, _SECONDS_PER_PRODUCT = 5e-7, 4e-9, 3e-10
 
@@ -50,9 +53,8 @@ def _as_csv(request: Any, reply: PredictReply, workspace: Workspace) -> bytes:
 def _work_on(model: Model, n_rows: int, n_columns: int) -> Work:
     """That of giving so many rows their probabilities."""
     width, n_classes = model.encoding.n_features, len(model.classes)
-    per_row = (
-        _SECONDS_PER_ROW + (n_columns + width) * _SECONDS_PER_CELL + width * n_classes * _SECONDS_PER_PRODUCT
-    )
+    products = model.parameters.products if isinstance(model.parameters, Predictor) else width * n_classes
+    per_row = _SECONDS_PER_ROW + (n_columns + width) * _SECONDS_PER_CELL + products * _SECONDS_PER_PRODUCT
     return Work(n_rows * per_row, reply_numbers=n_rows * (n_classes + 2))
 
 
@@ -126,24 +128,30 @@ def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
     return EvaluateReply(model.classes, reports)
 
 
+def _inferred_rows(model: Model) -> InferredRows:
+    none = np.empty(0, int)
+    return (model.fit and model.fit.inferred) or InferredRows(
+        none, none, np.empty((0, len(model.classes))), None
+    )
+
+
 def _labels_work(request: NamedModel, workspace: Workspace) -> Work:
     model = _classifier(request.model_id, workspace)
-    return Work(reply_numbers=len(model.arrays.get("unlabeled_rows", ())) * (len(model.classes) + 8))
+    return Work(reply_numbers=len(_inferred_rows(model).rows) * (len(model.classes) + 8))
 
 
 @operation("models/{model_id}/labels", "Models", method="GET", work=_labels_work, formats={CSV: _as_csv})
 def get_inferred_labels(request: NamedModel, workspace: Workspace) -> InferredLabels:
     """The labels that a semi-supervised fit inferred for its unlabelled rows."""
     model = _classifier(request.model_id, workspace)
-    none = np.empty(0, int)
-    probabilities = model.arrays.get("unlabeled_probabilities", np.empty((0, len(model.classes))))
+    inferred, names = _inferred_rows(model), model.tasks
     return InferredLabels(
-        labels=_likeliest(probabilities, model.classes),
+        labels=_likeliest(inferred.probabilities, model.classes),
         classes=model.classes,
-        probabilities=probabilities,
-        ids=model.notes.get("unlabeled_ids"),
-        rows=model.arrays.get("unlabeled_rows", none).tolist(),
-        tasks=[model.tasks[task] for task in model.arrays.get("unlabeled_tasks", none).tolist()],
+        probabilities=inferred.probabilities,
+        ids=inferred.ids,
+        rows=inferred.rows.tolist(),
+        tasks=[names[task] for task in inferred.tasks.tolist()],
     )
 
 
@@ -179,13 +187,16 @@ def _predict(model: Model, table: Table, tasks: int | Ints) -> PredictReply:
 
 def _probabilities(model: Model, table: Table, tasks: int | Ints) -> Floats:
     limits.check_shape(len(table), len(model.classes), "The table of probabilities")
-    features = model.encoding.apply(table)
+    classifier = model.parameters
+    assert isinstance(classifier, Predictor | Centres | Mixture)
+    features = (
+        model.encoding.coded(table) if isinstance(classifier, Predictor) else model.encoding.apply(table)
+    )
     if isinstance(tasks, int):
-        probabilities: Floats = model.parameters.probabilities(features, tasks)
-        return probabilities
+        return classifier.probabilities(features, tasks)
     probabilities = np.empty((len(features), len(model.classes)))
     for task, rows in _rows_by_task(tasks):
-        probabilities[rows] = model.parameters.probabilities(features[rows], task)
+        probabilities[rows] = classifier.probabilities(features[rows], task)
     return probabilities
 
 

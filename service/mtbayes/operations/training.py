@@ -43,8 +43,14 @@ def prepare(request: FitRequest, workspace: Workspace) -> Training:
     correlation, projected = None, False
     if request.correlation is not None or request.correlation_matrix is not None:
         [correlation], [projected] = correlation_matrices([request], n_tasks, [""])
+    # The paper's method takes numbers only. The others get missing cells and categories as such.
+    features, n_levels = (
+        (encoding.apply(table), ())
+        if request.method == "paper"
+        else (encoding.coded(table), encoding.n_levels)
+    )
     return Training(
-        TrainingSet(encoding.apply(table), labels, tasks.codes.astype(np.intp), len(classes), n_tasks),
+        TrainingSet(features, labels, tasks.codes.astype(np.intp), len(classes), n_tasks, n_levels),
         _known(request, correlation, len(classes)),
         bool(projected),
         encoding,

@@ -21,7 +21,7 @@ from mtbayes.schemas.specification import (
 )
 from mtbayes.tables.table import Label
 
-Method = Literal["paper", "adaptive"]
+Method = Literal["paper", "adaptive", "linear"]
 
 _OLD = {
     "name": "old",
@@ -74,7 +74,7 @@ class FitRequest(Correlated, Rows):
     center_known: bool | None = None
     """Whether 0 is the midpoint of the class means. By default a `sigma` implies it, or the rows show it."""
     method: Method | None = None
-    """`adaptive` by default, or `paper` when a `sigma` is given."""
+    """`adaptive` by default, or `paper` when a `sigma` is given. `linear` is faster, and has /weights."""
     seed: Seed = 0
 
     @property
@@ -94,8 +94,10 @@ class FitRequest(Correlated, Rows):
         elif any(task.features is not None or task.labels is not None for task in tasks):
             raise ValueError("give the rows as dataset_id, as features or in tasks, not in two of them")
         has_sigma = any(task.sigma is not None for task in tasks)
-        if has_sigma and self.method == "adaptive":
-            raise ValueError("method: adaptive estimates the noise itself. Leave out sigma, or use paper")
+        if has_sigma and self.method not in (None, "paper"):
+            raise ValueError(
+                f"method: {self.method} estimates the noise itself. Leave out sigma, or use paper"
+            )
         self.method = self.method or ("paper" if has_sigma else "adaptive")
         return self
 
@@ -125,6 +127,13 @@ class SemiSupervisedRequest(FitRequest):
 
 
 @dataclass
+class LearnerShare(Reply):
+    name: str
+    """`ridge`, `self_training`, `logistic`, `splines`, `kernel`, `trees` or `paper`; from 0.1, the method."""
+    share: float
+
+
+@dataclass
 class FittedTask(Reply):
     name: str
     n_labeled: int
@@ -142,7 +151,9 @@ class FittedTask(Reply):
     up_to_label_swap: bool
     """Nothing says which class is which: the predictions may all be the other way round."""
     note: str | None
-    """What the figures rest on, when this task has no label, wrong labels or no signal."""
+    """What the figures rest on, when this task has no signal, or labels that are missing or wrong."""
+    learners: list[LearnerShare]
+    """What the classifier is made of, the largest share first."""
 
 
 @dataclass

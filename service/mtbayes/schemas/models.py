@@ -57,6 +57,9 @@ class WeightsReply(ModelSummary):
     columns: list[str] | None
     """The features, with a `column=category` for each encoded one."""
     fill_values: list[float] | None
+    lower_bounds: list[float] | None
+    """Of each numeric column. A cell beyond its bounds is read as if it lay on them."""
+    upper_bounds: list[float] | None
     formula: str
     """How the arrays are used."""
     arrays: list[NamedArray]

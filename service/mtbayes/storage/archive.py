@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import IO, Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -21,8 +21,8 @@ from mtbayes.storage.objects import Blob
 T = TypeVar("T")
 Json = dict[str, Any]
 
-# A change to what is stored raises this, and migrates the older versions in `_current` and `unpack`.
-FORMAT_VERSION = 1
+# A change to what is stored raises this, and each kind's `from_archive` migrates the older versions.
+FORMAT_VERSION = 2
 _LOCAL_HEADER_BYTES, _ALIGNMENT = 30, 64
 _USUAL_DESCRIPTION_BYTES = 2**15
 
@@ -32,6 +32,7 @@ class Archive:
     description: Json  # small, and read alone for a listing
     details: Json
     arrays: Arrays
+    format: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -43,22 +44,6 @@ class Kind(Generic[T]):
     to_archive: Callable[[T], Archive]
     from_archive: Callable[[Archive], T]
     is_small: bool  # enough for a listing to check every byte
-
-
-def arrays_of(record: Any) -> Arrays:
-    """The fields of a dataclass of arrays. Those that are None are left out."""
-    values = {field.name: getattr(record, field.name) for field in fields(record)}
-    return {name: np.asarray(value) for name, value in values.items() if value is not None}
-
-
-def grouped(group: str, record: Any) -> Arrays:
-    """The same, as `group/field`."""
-    return {f"{group}/{name}": array for name, array in arrays_of(record).items()}
-
-
-def group_of(group: str, arrays: Arrays) -> Arrays:
-    """The arguments that make that dataclass again."""
-    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{group}/")}
 
 
 class _Pieces(list[memoryview]):
@@ -102,7 +87,8 @@ def unpack(data: Blob) -> Archive:
             _require(name == member.filename)
             arrays[name.removesuffix(".npy")] = _array(content[: member.file_size], member.CRC)
         description, details = (orjson.loads(arrays.pop(name).data) for name in ("description", "details"))
-    return Archive(_current(description), details, arrays)
+    version = description["format"]
+    return Archive(_current(description), details, arrays, version)
 
 
 def read_description(start_of: Callable[[int], bytes], n_bytes: int = _USUAL_DESCRIPTION_BYTES) -> Json:

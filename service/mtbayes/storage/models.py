@@ -1,11 +1,16 @@
 """A model as it is stored."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from mtbayes.arrays import Arrays
-from mtbayes.classify.classifier import Classifier
-from mtbayes.storage.archive import Archive, Json, Kind, group_of, grouped
+from mtbayes.arrays import Arrays, Floats, Ints
+from mtbayes.classify.learning_curve import LearningCurve
+from mtbayes.classify.predictor.forest import Forest
+from mtbayes.classify.predictor.matrix_form import MatrixForm
+from mtbayes.classify.predictor.predictor import Predictor
+from mtbayes.classify.predictor.terms import Kernel, Landmarks, Linear, Ramps, Splines
+from mtbayes.classify.predictor.transform import Transform
+from mtbayes.storage.archive import Archive, Json, Kind
+from mtbayes.storage.records import flatten, rebuild
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.table import Label
 from mtbayes.unsupervised.autoencoder import Autoencoder
@@ -14,10 +19,60 @@ from mtbayes.unsupervised.kmeans import Centres
 from mtbayes.unsupervised.mixture import Mixture
 from mtbayes.unsupervised.nmf import Parts
 from mtbayes.unsupervised.pca import Projection
+from mtbayes.unsupervised.scaling import Scaling
 
-# The dataclasses of arrays that a model's parameters may be, by the name under which they are stored.
-PARAMETER_TYPES: dict[str, type] = {
-    "classifier": Classifier,
+Parameters = Predictor | Scaling  # every model of clustering or reduction starts with its scaling
+
+
+@dataclass(frozen=True)
+class InferredRows:
+    """The unlabelled rows of a fit."""
+
+    rows: Ints  # (U,)
+    tasks: Ints  # (U,)
+    probabilities: Floats  # (U, K)
+    ids: list[Label | None] | None
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """What a classifier keeps of its fit, for later questions."""
+
+    reply: Json
+    curve: LearningCurve
+    inferred: InferredRows | None
+
+
+@dataclass(frozen=True)
+class Model:
+    description: Json  # what a listing shows
+    encoding: Encoding
+    parameters: Parameters
+    fit: FitRecord | None = None
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self.description["tasks"])
+
+    @property
+    def classes(self) -> list[Label]:
+        return list(self.description["classes"])
+
+
+# Every dataclass that a model may hold, by the name under which it is stored.
+STORED_TYPES: dict[str, type] = {
+    "encoding": Encoding,
+    "predictor": Predictor,
+    "transform": Transform,
+    "linear": Linear,
+    "splines": Splines,
+    "ramps": Ramps,
+    "kernel": Kernel,
+    "landmarks": Landmarks,
+    "forest": Forest,
+    "fit": FitRecord,
+    "curve": LearningCurve,
+    "inferred": InferredRows,
     "kmeans": Centres,
     "gaussian_mixture": Mixture,
     "pca": Projection,
@@ -25,40 +80,49 @@ PARAMETER_TYPES: dict[str, type] = {
     "nmf": Parts,
     "autoencoder": Autoencoder,
 }
-
-
-@dataclass(frozen=True)
-class Model:
-    description: Json  # what a listing shows
-    encoding: Encoding
-    parameters: Any  # one of PARAMETER_TYPES
-    tasks: list[str] = field(default_factory=list)
-    classes: list[Label] = field(default_factory=list)
-    notes: Json = field(default_factory=dict)  # kept from the fit for later questions, such as its reply
-    arrays: Arrays = field(default_factory=dict)  # likewise
+_PARTS = ("encoding", "parameters", "fit")
 
 
 def _to_archive(model: Model) -> Archive:
-    details = {
-        "type": next(name for name, known in PARAMETER_TYPES.items() if type(model.parameters) is known),
-        "encoding": asdict(model.encoding),
-        "tasks": model.tasks,
-        "classes": model.classes,
-        "notes": model.notes,
-    }
-    return Archive(model.description, details, grouped("parameters", model.parameters) | model.arrays)
+    arrays: Arrays = {}
+    details = {part: flatten(getattr(model, part), STORED_TYPES, arrays, part) for part in _PARTS}
+    return Archive(model.description, details, arrays)
 
 
 def _from_archive(archive: Archive) -> Model:
-    details = archive.details
+    if archive.format == 1:
+        return _from_format_1(archive)
+    parts = {part: rebuild(node, STORED_TYPES, archive.arrays) for part, node in archive.details.items()}
+    return Model(archive.description, **parts)
+
+
+def _from_format_1(archive: Archive) -> Model:
+    """There, arrays were named `group/field`, and a classifier was one matrix."""
+    details, arrays = archive.details, archive.arrays
+
+    def group(name: str) -> Arrays:
+        return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+    encoding, notes = Encoding(**details["encoding"]), details["notes"]
+    if details["type"] != "classifier":
+        return Model(archive.description, encoding, STORED_TYPES[details["type"]](**group("parameters")))
+    predictor = MatrixForm(**group("parameters")).predictor(encoding.n_levels, encoding.fill_values)
+    inferred = None
+    if "unlabeled_rows" in arrays:
+        rows, of_tasks, probabilities = (
+            arrays[f"unlabeled_{name}"] for name in ("rows", "tasks", "probabilities")
+        )
+        inferred = InferredRows(rows, of_tasks, probabilities, notes["unlabeled_ids"])
+    # A fit's reply then named no learners.
+    tasks = [
+        task | {"learners": [{"name": archive.description["method"], "share": 1.0}]}
+        for task in notes["fit"]["tasks"]
+    ]
     return Model(
         archive.description,
-        Encoding(**details["encoding"]),
-        PARAMETER_TYPES[details["type"]](**group_of("parameters", archive.arrays)),
-        details["tasks"],
-        details["classes"],
-        details["notes"],
-        archive.arrays,
+        encoding,
+        predictor,
+        FitRecord(notes["fit"] | {"tasks": tasks}, LearningCurve(**group("curve")), inferred),
     )
 
 

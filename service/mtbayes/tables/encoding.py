@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from mtbayes.arrays import Floats
 from mtbayes.errors import InvalidInput, quoted
 from mtbayes.tables.labels import canonical
 from mtbayes.tables.roles import NameIndex
-from mtbayes.tables.table import EMPTY, Coded, Table
+from mtbayes.tables.table import Coded, Table
 from mtbayes.tables.values import checked_numbers
 
 
@@ -44,10 +45,32 @@ class Encoding:
         encoded = [f"{name}={level}" for name, levels in self.levels.items() for level in levels]
         return None if self.columns is None else self.columns + encoded
 
+    @property
+    def n_levels(self) -> tuple[int, ...]:
+        return tuple(map(len, self.levels.values()))
+
+    def coded(self, table: Table, keep_missing: bool = False) -> Floats:
+        """Return the numbers, and then a code for each category. NaN is a missing cell or a new category.
+
+        It may be the table's own array: do not write to it.
+        """
+        numbers = checked_numbers(
+            self._numeric(table), allow_missing=keep_missing or self.fill_values is not None
+        )
+        if not self.levels:
+            return numbers
+        matrix = np.empty((len(table), self.n_numeric + len(self.levels)), numbers.dtype)
+        matrix[:, : self.n_numeric] = numbers
+        for at, (name, index) in enumerate(self._level_indexes.items(), self.n_numeric):
+            column = _categorical(table, name)
+            codes = [*(index.find(canonical(value)) for value in column.values), None]
+            matrix[:, at] = np.array(codes, float)[column.codes]
+        return matrix
+
     def apply(self, table: Table, keep_missing: bool = False) -> Floats:
-        """(N, n_features). It may be the table's own array: do not write to it."""
-        numbers = self._numeric(table)
-        numbers = checked_numbers(numbers, allow_missing=keep_missing or self.fill_values is not None)
+        """Return the (N, n_features) matrix, filled and with 0/1 columns. Do not write to it either."""
+        coded = self.coded(table, keep_missing)
+        numbers = coded[:, : self.n_numeric]
         if self.fill_values is not None and not keep_missing:
             numbers = np.where(np.isnan(numbers), np.array(self.fill_values, numbers.dtype), numbers)
         if not self.levels:
@@ -55,15 +78,14 @@ class Encoding:
         limits.check_shape(len(table), self.n_features, "With its categories encoded, the table")
         matrix = np.zeros((len(table), self.n_features), numbers.dtype)
         matrix[:, : self.n_numeric] = numbers
-        offset = self.n_numeric
-        for name, levels in self.levels.items():
-            column, index = _categorical(table, name), NameIndex(levels)
-            found = (index.find(canonical(value)) for value in column.values)
-            level = np.array([*(EMPTY if at is None else at for at in found), EMPTY])[column.codes]
-            known = np.flatnonzero(level != EMPTY)  # a new or missing category has no column
-            matrix[known, offset + level[known]] = 1
-            offset += len(levels)
+        places = coded[:, self.n_numeric :] + np.cumsum([self.n_numeric, *self.n_levels[:-1]])
+        known = ~np.isnan(places)
+        matrix[np.nonzero(known)[0], places[known].astype(int)] = 1
         return matrix
+
+    @cached_property
+    def _level_indexes(self) -> dict[str, NameIndex]:
+        return {name: NameIndex(levels) for name, levels in self.levels.items()}
 
     def _numeric(self, table: Table) -> Floats:
         """By name where both sides have names, else by position."""
@@ -84,6 +106,8 @@ class Encoding:
 
 
 def _categorical(table: Table, name: str) -> Coded:
+    if name in table.categories:
+        return table.categories[name]
     position = NameIndex(table.categories).find(name)
     if position is None:
         raise InvalidInput(

@@ -1,106 +1,85 @@
-"""What a task is told by the others: their own classifiers, and how far to trust them before any label."""
+"""Ridge regression of one task with advice from the classifiers of the others, which are called experts.
+
+The weights are W = sum_j u_j E_j + W_own. The E_j are made of the experts, u is normal around +-start, and
+W_own is a ridge regression of what they leave unexplained. This is a Gaussian process, so its leave-one-out
+scores have a closed form.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from mtbayes.arrays import Bools, Floats
-from mtbayes.classify.adaptive.averaging import Regression
-from mtbayes.classify.adaptive.candidates import Advice
-from mtbayes.classify.adaptive.pooling import pooled_weights, pooling_pays
-from mtbayes.classify.adaptive.ridge import RidgePath, spread_out
+from mtbayes.arrays import Floats
+from mtbayes.classify.adaptive.experts import Experts
+from mtbayes.classify.adaptive.ridge_path import RidgePath
 
-_CONSENSUS_MEAN, _CONSENSUS_VARIANCE = 0.6, 0.1  # of the weight on what the other tasks agree on
-_DISSENT_VARIANCE = 0.2  # of the weights on each of them apart, in total
-_POOLING_VARIANCE = 0.1  # of the weight on what pooling their rows adds
-_POOLED_BONUS = 0.3  # on the mean weight, as a pooled consensus is the surer
-_MAX_DISSENTS = 8
-_PROBE_ROWS = 256
-_LABELS_TO_STAND_APART, _NEGLIGIBLE = 50, 0.15
-_ROWS_TO_SHOW_SPREAD, _ORDINARY_SPREAD = 5, 1.5
+_CONSENSUS_MEAN, _CONSENSUS_VARIANCE = 0.6, 0.1  # of the weight on what the experts agree on
+_DISSENT_VARIANCE, _MAX_DISSENTS = 0.2, 8  # of the weights on how they differ, in total
+_UNEXPLAINED_SHARE = 0.5  # of the labels' variance; it sets how fast labels overrule the prior on u
 
 
 @dataclass(frozen=True)
-class Experts:
-    """Each task's classifier as fitted on its own rows alone, so that no other task's label is in it."""
-
-    units: Floats  # (T,); the weights act on a task's rows divided by its unit
-    weights: Floats  # (T, D, K), freed of the task's class shares
-    agreement: Floats  # (T, T), inner products of their scores on the same rows
-    pooled: Floats | None  # (T, D, K), for each task from all the others' rows together
+class Advice:
+    consensus: Floats  # (T,), the signed share of each expert
+    directions: Floats  # (J, D, K), scaled so that each u_j has variance 1
+    start: Floats  # (J,), the prior mean of u
 
 
-def gather_experts(paths: list[RidgePath], alone: list[Regression], shares: Floats, pool: bool) -> Experts:
-    units = _units(paths)
-    weights = np.array([fit.weights for fit in alone], np.float32)
-    weights *= (units[:, None] / shares)[:, None, :]
-    weights -= weights.mean(axis=2, keepdims=True)
-    agreement = np.zeros((len(paths), len(paths)))
-    for path in paths:
-        probe = path.cloud.rows[spread_out(path.n_rows, 1 + _PROBE_ROWS // len(paths))]
-        scores = (probe @ weights).reshape(len(paths), -1).astype(float)
-        agreement += scores @ scores.T / path.cloud.variance
-    agreement *= np.median([path.cloud.variance for path in paths])
-    if not (pool and pooling_pays(paths)):
-        return Experts(units, weights, agreement, None)
-
-    # A task is pooled unless it has labels enough to show that it is noise, or that it opposes the rest.
-    small = np.array([path.n_rows < _LABELS_TO_STAND_APART for path in paths])
-    consensus = _components(agreement)[0]
-    members = small | (consensus > _NEGLIGIBLE * consensus.max())
-    pooled = pooled_weights(paths, units, members) if members.sum() > 2 else None
-    return Experts(units, weights, agreement, pooled)
-
-
-def advise(
-    experts: Experts, task: int, shares: Floats, given: Floats | None, allowed: Bools
-) -> Advice | None:
-    """For a task with these (K,) class shares and, if `given`, these (T,) correlations with the others.
-
-    None if none of the (T,) tasks allowed has anything to say.
+def advise(experts: Experts, task: int, shares: Floats, given: Floats | None) -> Advice:
+    """Advise a task that has these (K,) class shares and, if `given`, these (T,) correlations with the
+    others.
     """
-    heard = allowed & (np.diag(experts.agreement) > 1e-12)
+    heard = experts.heard[task]
     if not heard.any():
-        return None
+        return Advice(np.zeros(len(heard)), np.zeros_like(experts.weights[:1]), np.zeros(1))
     agreement = experts.agreement[np.ix_(heard, heard)]
-    components = _components(agreement)[:_MAX_DISSENTS]
+    components = np.linalg.eigh(agreement).eigenvectors.T[::-1][:_MAX_DISSENTS]
     n_effective = float(np.trace(agreement) ** 2 / np.sum(np.diag(agreement) ** 2))  # noise does not count
-
     # The leading component gives a weak expert little weight, and a flipped one a negative weight.
-    consensus = components[0] if given is None else given[heard]
+    consensus = components[0] * np.sign(components[0].sum() + 1e-9) if given is None else given[heard]
     trust, mean = (1.0, _CONSENSUS_MEAN) if given is None else (float(np.abs(consensus).max()), 1.0)
-    consensus = consensus / np.abs(consensus).sum()
 
     mixing = np.zeros((1 + len(components), len(heard)), np.float32)
-    mixing[:, heard] = np.vstack([consensus, np.sqrt(_DISSENT_VARIANCE / n_effective) * components])
+    mixing[0, heard] = trust * consensus / np.abs(consensus).sum()
+    mixing[1:, heard] = trust * np.sqrt(_DISSENT_VARIANCE / n_effective) * components
     directions = np.tensordot(mixing, experts.weights, 1)
-    if experts.pooled is not None:
-        # The more tasks there are, the more of the consensus comes from pooling them.
-        step, pooled_share = experts.pooled[task] - directions[0], n_effective / (n_effective + 2)
-        directions[0] += pooled_share * step
-        directions = np.concatenate([directions, [step * _POOLING_VARIANCE**0.5]])
-        mean += pooled_share * _POOLED_BONUS
     directions[0] *= _CONSENSUS_VARIANCE**0.5
-
     directions -= (directions @ shares.astype(np.float32))[..., None]
-    directions *= shares * trust / experts.units[task]
-    start = np.eye(len(directions))[0] * mean / _CONSENSUS_VARIANCE**0.5
-    return Advice(directions, start, unanimity=float(consensus.sum()) if given is None else 1.0)
+    directions *= shares / experts.units[task]
+    return Advice(mixing[0], directions, np.eye(len(directions))[0] * mean / _CONSENSUS_VARIANCE**0.5)
 
 
-def _components(agreement: Floats) -> Floats:
-    """Its eigenvectors as rows, the leading one first, each turned to the side of the majority."""
-    components = np.linalg.eigh(agreement).eigenvectors.T[::-1]
-    return np.where(components.sum(axis=1, keepdims=True) < 0, -components, components)
+def regress_with_advice(path: RidgePath, advice: Advice) -> tuple[Floats, Floats]:
+    """Follow the advice, and follow its opposite, at each of L ridges.
+
+    Return u as (2, L, J), and the (2, L, K, A) leave-one-out scores.
+    """
+    n_rows, n_free = path.cloud.n_rows, len(path.counts) - 1
+    label_variance = 1 - path.counts @ path.counts / n_rows**2
+    firmness = _UNEXPLAINED_SHARE * label_variance / n_free + 1e-4
+    directions = path.cloud.onto_axes(advice.directions)  # (J, R, K)
+    passed = path.ridges[:, None] * path.inverse  # (L, R), the share of each axis that W_own leaves to u
+
+    overlap = directions.swapaxes(0, 1) @ directions.transpose(1, 2, 0)  # (R, J, J)
+    information, vectors = np.linalg.eigh(np.tensordot(passed * path.cloud.eigenvalues, overlap, 1))
+    root = vectors / np.sqrt(np.maximum(information, 0) + firmness)[:, None]  # of the covariance of u
+    starts = np.array([advice.start, -advice.start])[:, None]
+    pull = passed @ np.einsum("jrk,rk->rj", directions, path.moments) + firmness * starts
+    borrowed = np.einsum("lij,slj->sli", root @ root.mT, pull)
+
+    # A row also sways u. Exact for two classes; with more, its K - 1 leverages are replaced by their mean.
+    whitened = root.mT @ directions.reshape(len(directions), -1)
+    sway = path.cloud.scores(whitened.reshape(len(passed), *directions.shape) * passed[:, None, :, None])
+    leverage = path.leverage + np.einsum("ljka,ljka->la", sway, sway) / n_free
+    on_axes = path.coefficients + passed[:, :, None] * np.tensordot(borrowed, directions, 1)
+    return borrowed, path.held_out(on_axes, leverage)
 
 
-def _units(paths: list[RidgePath]) -> Floats:
-    """(T,), how much wider a task's rows are spread than is ordinary among these tasks."""
-    spreads = np.log([path.cloud.variance for path in paths]) / 2
-    shown = np.array(
-        [path.n_rows >= _ROWS_TO_SHOW_SPREAD and path.cloud.eigenvalues.size > 0 for path in paths]
-    )
-    if not shown.any():
-        return np.ones(len(paths))
-    excess, band = shown * (spreads - np.median(spreads[shown])), np.log(_ORDINARY_SPREAD)
-    return np.asarray(np.exp(excess - np.clip(excess, -band, band)))
+def weights_of(path: RidgePath, directions: Floats, borrowed: Floats, matrices: Floats) -> Floats:
+    """Return the (D, K) sum of W @ matrix over (S, L) regressions, from their u and (S, L, K, K) matrices."""
+    own = np.einsum("lr,lrk->rk", path.inverse, path.moments @ matrices.sum(axis=0))
+    by_direction = np.einsum("slj,slkm->ljkm", borrowed, matrices)
+    advised = np.sum(path.cloud.onto_axes(directions) @ by_direction, axis=1)  # (L, R, K)
+    own -= np.einsum("lr,lrk->rk", path.inverse * path.cloud.eigenvalues, advised)
+    weights: Floats = path.cloud.from_axes(own) + np.sum(directions @ by_direction.sum(axis=0), axis=0)
+    return weights

@@ -1,145 +1,122 @@
 """From a training set to a classifier, with the error to expect of it.
 
-The steps, a file each: `features` removes the units; `ridge` decomposes each task once; `advice` and
-`candidates` offer it the other tasks' classifiers; `averaging` weighs the offers on held-out labels;
-`calibration` gives probabilities; `logistic` and `hierarchy` add a second opinion on narrow tables;
-`self_training` uses unlabelled rows; `error` says what to expect.
+    rows -> `representation` -> the `learners` -> `combiner` -> `calibration` -> `assessment`
+
+The transform, the weighted learners and the calibration make one `Predictor`.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from mtbayes.arrays import Ints
-from mtbayes.classify.adaptive.features import FeatureMap, learn_feature_map
-from mtbayes.classify.adaptive.hierarchy import is_narrow
-from mtbayes.classify.adaptive.self_training import UNUSED
-from mtbayes.classify.adaptive.tasks import fit_tasks
-from mtbayes.classify.classifier import Classifier, softmax
-from mtbayes.classify.fit import ErrorEstimate, Fit, Iteration
-from mtbayes.classify.paper import fit_paper
-from mtbayes.classify.paper.assumptions import labeled_noise_is_isotropic
-from mtbayes.classify.paper.description import NOT_ISOTROPIC, describe
-from mtbayes.classify.paper.error import task_errors
-from mtbayes.classify.paper.fitting import fit_of
-from mtbayes.classify.paper.given_sigma import checked_rows
-from mtbayes.classify.paper.solution import Solution, solve
+from mtbayes.arrays import Floats
+from mtbayes.classify.adaptive.assessment import assess
+from mtbayes.classify.adaptive.calibration import calibrate
+from mtbayes.classify.adaptive.combiner import combine
+from mtbayes.classify.adaptive.correlation import estimate_correlation
+from mtbayes.classify.adaptive.inputs import Candidates, Inputs, Learner, rows_to_score
+from mtbayes.classify.adaptive.learners import paper
+from mtbayes.classify.adaptive.learners.kernel import learn_kernel
+from mtbayes.classify.adaptive.learners.logistic import learn_logistic
+from mtbayes.classify.adaptive.learners.ridge import learn_ridge
+from mtbayes.classify.adaptive.learners.self_training import SelfTraining
+from mtbayes.classify.adaptive.learners.splines import learn_splines
+from mtbayes.classify.adaptive.learners.trees import learn_trees
+from mtbayes.classify.adaptive.per_task import for_each_task
+from mtbayes.classify.adaptive.pooled import learn_pooled
+from mtbayes.classify.adaptive.representation import learn_transform
+from mtbayes.classify.adaptive.shares import absent_classes
+from mtbayes.classify.adaptive.twins import separate_twins
+from mtbayes.classify.fit import Fit
+from mtbayes.classify.predictor.predictor import Predictor
+from mtbayes.classify.predictor.transform import Transform
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
+from mtbayes.progress import checkpoint
+
+# These fit all the tasks together. The ridge family and the paper's method always have their turn as well.
+LINEAR: list[Learner] = [learn_logistic]
+CURVED: list[Learner] = [learn_splines, learn_kernel, learn_trees]
 
 _NOTHING_KNOWN = KnownParameters()
-_MIN_PAPER_DIMENSION = 5  # below it a covariance is cheap to learn, and a test of isotropy misses too much
-_MIN_PAPER_ROWS, _ROWS_TO_TEST_ISOTROPY = 12, 32
-_UNEQUAL_UNITS, _UNEQUAL_LOG_SPREADS = 3.0, 0.3
-_ROWS_TO_BLEND, _ADAPTIVE_SHARE = 100, 0.4
-_RESCALED = "The columns differ in scale, or are counts, while the paper's noise is isotropic."
 
 
 def fit_adaptive(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, seed: int = 0) -> Fit:
-    """A classifier for rows of any distribution and any number of classes, with nothing to tune."""
-    task_rows: list[Ints] = [np.flatnonzero(training.tasks == task) for task in range(training.n_tasks)]
-    feature_map = learn_feature_map(training, task_rows)
-    unlabeled = training.labels == UNLABELED
-    if np.count_nonzero(np.bincount(training.labels[~unlabeled])) < 2:
-        if training.n_classes == 2 and unlabeled.any():
-            return _fit_unsupervised(training, feature_map, known, seed)
+    """Fit a classifier to rows of any distribution and any number of classes, with nothing to tune."""
+    return fit_with([*LINEAR, *CURVED], training, known, seed)
+
+
+def fit_linear(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, seed: int = 0) -> Fit:
+    """Fit with only those learners that fold into one matrix of weights."""
+    return fit_with(LINEAR, training, known, seed)
+
+
+def fit_with(pooled: Sequence[Learner], training: TrainingSet, known: KnownParameters, seed: int) -> Fit:
+    transform, unlabeled = learn_transform(training), np.flatnonzero(training.labels == UNLABELED)
+    if np.count_nonzero(np.bincount(training.labels + 1)[1:]) < 2:
+        if len(unlabeled) == len(training.labels) or (training.n_classes == 2 and len(unlabeled)):
+            return paper.fit_unsupervised(training, transform, known, seed)
         raise UnsuitableData("The labels name fewer than two classes. Label rows of at least two.")
+    inputs, self_training = prepared(training, transform, known, seed), SelfTraining(learn_ridge)
+    by_paper = paper.learn_paper(inputs)  # first, as it has its own copy of the rows
+    offers = [for_each_task(self_training)(inputs)]
+    checkpoint(0.3)
+    offers += learn_pooled(inputs, pooled)
+    checkpoint(0.8)
+    if not isinstance(by_paper, str):
+        offers.append(by_paper[0])
 
-    solution = _paper_solution(training, feature_map, known, seed)
-    if isinstance(solution, str):
-        return replace(_fit_any_rows(training, task_rows, feature_map, known), paper_model=solution)
+    weights, held_out = combine(inputs, offers)
+    terms = [
+        term for offer, w in zip(offers, weights, strict=True) if w.any() for term in offer.weighted_sum(w)
+    ]
+    predictor, probabilities = _calibrated(inputs, Predictor.of(transform, terms), held_out)
+    labels, inferred = training.labels.copy(), np.empty((len(unlabeled), training.n_classes))
+    for task in np.unique(training.tasks[unlabeled]):
+        mine = training.tasks[unlabeled] == task
+        inferred[mine] = predictor.probabilities(training.features[unlabeled[mine]], task)
+    labels[unlabeled] = inferred.argmax(axis=1)
 
-    # The paper's method is optimal in its model. It stands unless the held-out labels refute it.
-    optimal = _optimal_fit(solution, known, seed)
-    # It centres each task alone. A well-labelled neighbour can do better for a small task's intercept.
-    blend = (
-        solution.iteration is None
-        and training.n_tasks > 1
-        and max(map(len, solution.tasks)) >= _ROWS_TO_BLEND
-    )
-    if optimal and not (blend or is_narrow(training.features.shape[1], 2)):
-        return optimal
-    fit = _fit_any_rows(training, task_rows, feature_map, known)
-    if optimal and (optimal.error.low <= fit.error.high).all():
-        return replace(optimal, classifier=_between(optimal.classifier, fit.classifier)) if blend else optimal
-    model, error = describe(solution, known, fit.error)
-    return replace(fit, paper_model=model, error=error)
-
-
-def _fit_any_rows(
-    training: TrainingSet, task_rows: list[Ints], feature_map: FeatureMap, known: KnownParameters
-) -> Fit:
-    tasks, correlation = fit_tasks(training, task_rows, feature_map, known.correlation)
+    learners = [_shares(offers, weights, task) for task in range(training.n_tasks)]
+    error, error_alone, learnable = assess(inputs, probabilities, inferred, learners)
     fit = Fit(
-        classifier=feature_map.classifier(
-            np.array([task.model.weights.T for task in tasks]),
-            np.array([task.model.intercepts for task in tasks]),
-        ),
-        error=ErrorEstimate(*np.array([task.error for task in tasks]).T),
-        error_alone=np.array([task.error_alone for task in tasks]),
-        correlation=correlation,
-        paper_model=_RESCALED,
-        learnable=np.array([task.learnable for task in tasks]),
-        up_to_label_swap=np.zeros(len(tasks), dtype=bool),
+        classifier=predictor,
+        error=error,
+        error_alone=error_alone,
+        correlation=estimate_correlation(inputs, labels) if known.correlation is None else known.correlation,
+        paper_model=by_paper if isinstance(by_paper, str) else paper.OUTDONE,
+        learnable=learnable,
+        up_to_label_swap=np.zeros(training.n_tasks, bool),
+        iteration=self_training.iteration(weights[0]) if len(unlabeled) else None,
+        inferred_probabilities=inferred if len(unlabeled) else None,
+        learners=learners,
     )
-    unlabeled = np.flatnonzero(training.labels == UNLABELED)
-    if not len(unlabeled):
-        return fit
-    inferred = np.empty((len(unlabeled), training.n_classes))
-    for number, task in enumerate(tasks):
-        mine = training.tasks[unlabeled] == number
-        inferred[mine] = softmax(task.model.logits(feature_map.apply(training.features, unlabeled[mine])))
-    used = [task.iteration for task in tasks if task.iteration.rounds] or [UNUSED]
-    iteration = Iteration(max(each.rounds for each in used), all(each.converged for each in used))
-    return replace(fit, iteration=iteration, inferred_probabilities=inferred)
+    return fit if isinstance(by_paper, str) else paper.where_it_leads(fit, by_paper[1], transform)
 
 
-def _between(optimal: Classifier, adaptive: Classifier) -> Classifier:
-    return Classifier(
-        optimal.weights + _ADAPTIVE_SHARE * (adaptive.weights - optimal.weights),
-        optimal.intercepts + _ADAPTIVE_SHARE * (adaptive.intercepts - optimal.intercepts),
-    )
+def prepared(training: TrainingSet, transform: Transform, known: KnownParameters, seed: int) -> Inputs:
+    z = transform.apply(training.features)
+    labeled, twins = separate_twins(training, z)
+    return Inputs(training, known, seed, transform, z, labeled, rows_to_score(training, labeled), twins)
 
 
-def _paper_solution(
-    training: TrainingSet, feature_map: FeatureMap, known: KnownParameters, seed: int
-) -> Solution | str:
-    """Or the reason why the paper's model is not worth solving. Real data mostly stop short of that."""
-    if training.n_classes != 2:
-        return "The paper's model has two classes."
-    sizes, gain = np.bincount(training.tasks), feature_map.gain[feature_map.gain > 0]
-    if feature_map.counts:
-        return _RESCALED
-    if sizes.max() < _ROWS_TO_TEST_ISOTROPY and len(gain):  # the columns' spreads can still be compared
-        by_chance = 1 / np.sqrt(max(sizes.sum() - len(sizes), 1))
-        if np.log(gain).std() > _UNEQUAL_LOG_SPREADS + by_chance:
-            return _RESCALED
-    try:
-        tasks = checked_rows(training, known)
-    except UnsuitableData:
-        return "The rows do not have the centre and scale of the paper's model."
-    return solve(tasks, known.correlation, seed) if labeled_noise_is_isotropic(tasks) else NOT_ISOTROPIC
+def _calibrated(inputs: Inputs, predictor: Predictor, held_out: Floats) -> tuple[Predictor, Floats]:
+    """Return the calibrated predictor, and its (K, A) held-out probabilities."""
+    factors, offsets = np.ones(len(inputs.shares)), np.zeros(inputs.shares.shape)
+    probabilities, absent = np.empty_like(held_out), absent_classes(inputs.counts)
+    for task in np.flatnonzero(inputs.counts.any(axis=1)):
+        span = inputs.spans[task]
+        labels = inputs.training.labels[inputs.scored[span]]
+        found = calibrate(held_out[:, span], labels, inputs.shares[task], absent[task])
+        factors[task], offsets[task], probabilities[:, span] = found.factor, found.offsets, found.held_out
+    return predictor.calibrated(factors, offsets), probabilities
 
 
-def _optimal_fit(solution: Solution, known: KnownParameters, seed: int) -> Fit | None:
-    """The paper's fit, if the rows pass the tests of its model and those tests mean something."""
-    dimension = solution.tasks[0].dimension
-    too_narrow = dimension < _MIN_PAPER_DIMENSION and solution.iteration is None
-    too_small = dimension < _ROWS_TO_TEST_ISOTROPY and max(map(len, solution.tasks)) < _MIN_PAPER_ROWS
-    if too_narrow or too_small or not solution.follows_model:
-        return None
-    errors = task_errors(solution)
-    return fit_of(solution, errors, known, seed) if all(error.by_model for error in errors) else None
-
-
-def _fit_unsupervised(
-    training: TrainingSet, feature_map: FeatureMap, known: KnownParameters, seed: int
-) -> Fit:
-    """The paper's method, which tests for signal first; on rescaled columns if their units differ."""
-    gain = feature_map.gain[feature_map.gain > 0]
-    if not (feature_map.counts or (len(gain) and gain.max() > _UNEQUAL_UNITS * gain.min())):
-        return fit_paper(training, known, seed)
-    rows = feature_map.apply(training.features, np.arange(len(training.labels)))
-    fit = fit_paper(replace(training, features=rows), known, seed)
-    classifier = feature_map.classifier(fit.classifier.weights, fit.classifier.intercepts)
-    return replace(fit, classifier=classifier, paper_model=_RESCALED)
+def _shares(offers: list[Candidates], weights: list[Floats], task: int) -> dict[str, float]:
+    """Return each learner's share of a task's weights, the largest first."""
+    names = np.concatenate([offer.names for offer in offers])
+    shares = np.concatenate([w[task] for w in weights])
+    by_name = {
+        str(name): float(shares[names == name].sum() / shares.sum()) for name in np.unique(names[shares > 0])
+    }
+    return dict(sorted(by_name.items(), key=lambda item: -item[1]))

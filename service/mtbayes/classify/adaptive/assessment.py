@@ -1,0 +1,69 @@
+"""What to expect of each task's classifier: its error, its error without the other tasks, and whether it
+learns.
+"""
+
+import numpy as np
+
+from mtbayes.arrays import Bools, Floats
+from mtbayes.classify.adaptive.error import Z_90, Rate, error_rate, signal_score, toward_peers, with_interval
+from mtbayes.classify.adaptive.inputs import Inputs
+from mtbayes.classify.classifier import softmax
+from mtbayes.classify.fit import ErrorEstimate
+from mtbayes.classify.training import UNLABELED
+
+_LABELS_TO_DENY_SIGNAL = 50  # with fewer, a task that has a learnable neighbour gets the benefit of the doubt
+_WORTH_AMONG_PEERS = 1.35  # of a label, as the pull towards related tasks steadies the estimate
+# The share of its lead over guessing that a classifier loses in a task with no label, and more if that is
+# shifted.
+_TRANSFER_LOSS, _SHIFT_LOSS = 0.1, 0.2
+_BLIND_RANGE = 1.6  # the factor by which such a task's error may be off
+
+
+def assess(
+    inputs: Inputs, held_out: Floats, inferred: Floats, learners: list[dict[str, float]]
+) -> tuple[ErrorEstimate, Floats, Bools]:
+    """Go by the scored rows' (K, A) held-out probabilities, and the unlabelled rows' (U, K) ones."""
+    sizes, guessing = inputs.counts.sum(axis=1), 1 - inputs.shares.max(axis=1)
+    rates, alone, learnable = np.empty((len(sizes), 3)), guessing.copy(), np.zeros(len(sizes), bool)
+    inferred_tasks = inputs.training.tasks[inputs.training.labels == UNLABELED]
+    for task in np.argsort(-sizes, kind="stable").tolist():
+        span, peers = inputs.spans[task], np.flatnonzero(learnable & inputs.experts.heard[task])
+        labels = inputs.training.labels[inputs.scored[span]]
+        theirs = (
+            guessing[task] * np.median(rates[peers, 0] / guessing[peers]) if len(peers) else guessing[task]
+        )
+        if not len(labels):
+            learnable[task] = len(peers) > 0
+            rates[task] = _without_labels(
+                inferred[inferred_tasks == task], theirs, guessing[task], inputs.nuisance_shares[task]
+            )
+            continue
+
+        vouched_for = len(peers) > 0 and (len(labels) < _LABELS_TO_DENY_SIGNAL or len(set(labels)) == 1)
+        learnable[task] = vouched_for or signal_score(held_out[:, span], labels) > Z_90
+        rate = seen = error_rate(held_out[:, span], labels)
+        if not learnable[task]:  # what lead over guessing there is may well be luck
+            rate = (seen + guessing[task]) / 2
+        elif len(peers):
+            rate = toward_peers(seen, len(labels), theirs)
+        worth = len(labels) * (_WORTH_AMONG_PEERS if len(peers) else 1)
+        rates[task] = with_interval(min(rate, guessing[task]), worth, guessing[task])
+
+        # Alone it would be its own expert, bettered by as much as the other learners do with its share of the
+        # rows.
+        gain = max(error_rate(softmax(inputs.experts.held_out[:, span].copy(), axis=0), labels) - seen, 0)
+        alone[task] = min(
+            rates[task, 0] + gain * (1 - sizes[task] / sizes.sum()), max(guessing[task], rates[task, 0])
+        )
+    return ErrorEstimate(*rates.T), alone, learnable
+
+
+def _without_labels(probabilities: Floats, theirs: float, guessing: float, nuisance: float) -> Rate:
+    """Go by the doubt on the task's own rows and the error of its neighbours, neither of which can be
+    checked.
+    """
+    low, high = sorted([float(1 - probabilities.max(axis=1).mean()), theirs])
+    lead = max(guessing - high, 0)
+    expected = high + (_TRANSFER_LOSS + _SHIFT_LOSS * nuisance) * lead
+    upper = max(min(_BLIND_RANGE * expected, expected + (1 - expected) / 4), high + nuisance * lead)
+    return Rate(expected, low / _BLIND_RANGE, upper)

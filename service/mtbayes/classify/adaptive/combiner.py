@@ -1,0 +1,80 @@
+"""The combiner, which weighs every learner's candidates in every task by `stacking`."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from mtbayes.arrays import Floats
+from mtbayes.classify.adaptive.inputs import Candidates, Inputs
+from mtbayes.classify.adaptive.shares import absent_classes
+from mtbayes.classify.adaptive.stacking import CANDIDATE_STRENGTH, Stack, stack
+
+_LEARNER_STRENGTH, _TASK_STRENGTH = (
+    10.0,
+    25.0,
+)  # in nats: of the learners' priors, and of all the tasks on one
+_NEGLIGIBLE_SHARE = 0.04
+_LOOSE_STRENGTH, _LOOSE_LOG_ODDS = 1.0, -4.0
+
+
+def combine(inputs: Inputs, offers: list[Candidates]) -> tuple[list[Floats], Floats]:
+    """Return each learner's (T, C) weights, and the (K, A) held-out logits of their sum.
+
+    Each learner's candidates are weighed first, and then the learners. For those, the labels of all the tasks
+    set the prior of each task, so that one with few labels knows which learners suit such data.
+    """
+    totals = np.column_stack([offer.prior.sum(axis=1) for offer in offers])
+    within = [
+        (_across_tasks if offer.same_in_all_tasks else _by_task)(
+            inputs, offer.held_out, offer.prior / np.maximum(total, 1e-300)[:, None], CANDIDATE_STRENGTH
+        )
+        for offer, total in zip(offers, totals.T, strict=True)
+    ]
+    logits, prior = np.array([each.held_out for each in within]), totals / totals.sum(axis=1, keepdims=True)
+    if len(prior) > 1 and len(offers) > 1:
+        between = _by_task(
+            inputs, logits, _across_tasks(inputs, logits, prior, _LEARNER_STRENGTH).weights, _TASK_STRENGTH
+        )
+    else:
+        between = _by_task(inputs, logits, prior, _LEARNER_STRENGTH)
+    # A learner that matters in no task is not worth the time that it would add to every prediction.
+    total = between.weights.sum(axis=1, keepdims=True)
+    kept = between.weights * (between.weights >= _NEGLIGIBLE_SHARE * total).any(axis=0)
+    shares = kept * total / kept.sum(axis=1, keepdims=True)
+    return [
+        each.weights * share[:, None] for each, share in zip(within, shares.T, strict=True)
+    ], between.held_out
+
+
+def _by_task(inputs: Inputs, logits: Floats, prior: Floats, strength: float) -> Stack:
+    if len(logits) == 1:
+        return Stack(prior, logits[0])
+    labels, offsets = inputs.training.labels[inputs.scored], absent_classes(inputs.counts)[..., None]
+    tasks = []
+    for task, span in enumerate(inputs.spans):
+        weigh = partial(stack, logits[..., span], labels[span], prior[task], offsets[task])
+        tasks.append(
+            weigh(strength)
+            if strength == CANDIDATE_STRENGTH
+            else _firm_or_loose(weigh(strength), weigh(_LOOSE_STRENGTH))
+        )
+    return Stack(np.array([task.weights for task in tasks]), np.hstack([task.held_out for task in tasks]))
+
+
+def _firm_or_loose(firm: Stack, loose: Stack) -> Stack:
+    """Let a few labels overrule a firm prior that they plainly contradict, as in a task unlike the others."""
+    share = expit(firm.loss - loose.loss + _LOOSE_LOG_ODDS)
+    return Stack(
+        firm.weights + share * (loose.weights - firm.weights),
+        firm.held_out + share * (loose.held_out - firm.held_out),
+    )
+
+
+def _across_tasks(inputs: Inputs, logits: Floats, prior: Floats, strength: float) -> Stack:
+    """Find one factor for each model's (T, C) prior weights."""
+    tasks, labels = inputs.training.tasks[inputs.scored], inputs.training.labels[inputs.scored]
+    mean = prior[tasks].mean(axis=0) + 1e-9
+    relative = logits * (prior / mean).astype(np.float32)[tasks].T[:, None]
+    found = stack(relative, labels, mean, absent_classes(inputs.counts)[tasks].T, strength)
+    return Stack(prior * np.maximum(found.weights / mean, 1e-3), found.held_out)

@@ -1,0 +1,1 @@
+"""Each module here is one learner: a function from `Inputs` to `Candidates`. `fitting` lists them."""

@@ -1,0 +1,96 @@
+"""The paper's method, where the rows pass the tests of its model. It is then the best that there can be."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mtbayes.arrays import Floats
+from mtbayes.classify.adaptive.inputs import Candidates, Inputs
+from mtbayes.classify.classifier import Classifier
+from mtbayes.classify.fit import Fit, PaperModel
+from mtbayes.classify.paper import fit_if_model_holds, fit_paper
+from mtbayes.classify.predictor.predictor import Predictor
+from mtbayes.classify.predictor.terms import Linear
+from mtbayes.classify.predictor.transform import Transform, blocks
+from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
+
+NAME = "paper"
+RESCALED = "The columns differ in scale, or are counts or categories, while the paper's noise is isotropic."
+OUTDONE = "The held-out labels disagree with the paper's model, or favour other learners."
+_PRIOR = 150.0
+_LEADING_SHARE = 0.3
+_UNEQUAL_UNITS = 3.0
+
+
+def learn_paper(inputs: Inputs) -> tuple[Candidates, Fit] | str:
+    """Return the candidate with the fit that it comes from, or the reason why there is none."""
+    training, transform = inputs.training, inputs.transform
+    labeled = np.flatnonzero(training.labels != UNLABELED)
+    if transform.roots or training.n_levels:
+        return RESCALED
+    if len(np.unique(inputs.twins[labeled])) < len(labeled):
+        return "Some rows are copies of others, while the paper's are independent."
+    found = fit_if_model_holds(cleaned(training, transform), inputs.known, inputs.seed)
+    if isinstance(found, str):
+        return found
+    held_out = found.held_out[np.searchsorted(labeled, inputs.scored)].T
+    term = on_coordinates(found.fit, transform)
+    return Candidates.single(NAME, held_out, np.full(training.n_tasks, _PRIOR), lambda: [term]), found.fit
+
+
+def where_it_leads(fit: Fit, own: Fit, transform: Transform) -> Fit:
+    """Report the paper's own errors and model, which need fewer labels, if the held-out labels bear them out.
+
+    Where it finds that labels are wrong it stands alone, as the other learners have learned those mistakes.
+    """
+    if min(shares.get(NAME, 0) for shares in fit.learners or []) < _LEADING_SHARE:
+        return fit
+    if isinstance(own.paper_model, PaperModel) and own.paper_model.label_noise.any():
+        return replace(own, classifier=Predictor.of(transform, [on_coordinates(own, transform)]))
+    if (own.error.low > fit.error.high).any() or (fit.error.low > own.error.high).any():
+        return fit
+    return replace(own, classifier=fit.classifier, learners=fit.learners)
+
+
+def fit_unsupervised(training: TrainingSet, transform: Transform, known: KnownParameters, seed: int) -> Fit:
+    """Find the classes with no label. The columns are rescaled first if their units differ."""
+    gain = transform.gain[transform.gain > 0]
+    rescale = transform.roots or (len(gain) and gain.max() > _UNEQUAL_UNITS * gain.min())
+    rows = (
+        replace(training, features=transform.apply(training.features), n_levels=())
+        if rescale
+        else cleaned(training, transform)
+    )
+    fit = fit_paper(rows, known, seed)
+    found = fit.classifier
+    assert isinstance(found, Classifier)
+    term = Linear(found.weights.mT, found.intercepts) if rescale else on_coordinates(fit, transform)
+    return replace(
+        fit, classifier=Predictor.of(transform, [term]), paper_model=RESCALED if rescale else fit.paper_model
+    )
+
+
+def cleaned(training: TrainingSet, transform: Transform) -> TrainingSet:
+    """Clip and fill the rows, in their own units. They are copied only if that changes a cell."""
+    features = training.features
+    if (
+        not training.n_levels
+        and ((transform.lower <= features.min(axis=0)) & (features.max(axis=0) <= transform.upper)).all()
+    ):
+        return training
+    cells = np.empty((len(features), len(transform.gain)), features.dtype)
+    for block in blocks(*cells.shape):
+        cells[block] = transform.cells(features[block])
+    return replace(training, features=cells, n_levels=())
+
+
+def on_coordinates(fit: Fit, transform: Transform) -> Linear:
+    """Express a classifier of the cells as one of the transformed rows."""
+    classifier = fit.classifier
+    assert isinstance(classifier, Classifier)
+    per_unit: Floats = np.divide(
+        1, transform.gain, out=np.zeros_like(transform.gain), where=transform.gain > 0
+    )
+    return Linear(
+        (classifier.weights * per_unit).mT, classifier.intercepts + classifier.weights @ transform.origin
+    )

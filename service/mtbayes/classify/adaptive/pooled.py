@@ -1,0 +1,152 @@
+"""Learners that fit all the tasks as one table, and what must be settled before that is safe.
+
+A task that names its classes the other way round is renamed for the fit, and its predictions are renamed
+back. A task of noise is left out.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mtbayes.arrays import Bools, Floats, Ints
+from mtbayes.classify.adaptive.error import signal_score
+from mtbayes.classify.adaptive.inputs import Candidates, Inputs, Learner
+from mtbayes.classify.adaptive.label_free import offset_for_shift
+from mtbayes.classify.adaptive.learners.kernel import learn_kernel
+from mtbayes.classify.predictor.predictor import Term
+from mtbayes.classify.predictor.terms import Linear
+
+_BEYOND_CHANCE = 2.0  # in standard errors
+_FAR_WEAKER = 0.6
+_UNSEEN_NAMING = 4.0  # in nats
+
+
+@dataclass(frozen=True)
+class Pool:
+    inputs: Inputs  # with the common names of the classes, and the members' labels only
+    renaming: Floats  # (T, K, K), permutations from the common names to each task's
+    scored: Bools  # (A,), which of all the scored rows are the members'
+    trust: Floats  # (T,), a factor on the prior weights
+
+
+def learn_pooled(inputs: Inputs, learners: Sequence[Learner]) -> list[Candidates]:
+    common, signal = _common_names(inputs)
+    training = inputs.training
+    labels = np.where(training.labels < 0, training.labels, common[training.tasks, training.labels])
+    renamed = replace(inputs, training=replace(training, labels=labels))
+    # The kernel sees a signal that is not linear, and is quick enough to be fitted again.
+    scout = learn_kernel(renamed) if learn_kernel in learners else None
+    members = _members(renamed, signal, scout)
+    renaming = np.eye(training.n_classes, dtype=np.float32)[common].mT
+    pool = Pool(
+        _of_tasks(renamed, members),
+        renaming,
+        members[training.tasks[inputs.scored]],
+        members * _trust(inputs),
+    )
+    offers = (scout if learn is learn_kernel and members.all() else learn(pool.inputs) for learn in learners)
+    return [_for_all_tasks(inputs, pool, offer) for offer in offers if offer]
+
+
+def _for_all_tasks(inputs: Inputs, pool: Pool, offer: Candidates) -> Candidates:
+    held_out = np.zeros((*offer.held_out.shape[:2], len(inputs.scored)), np.float32)
+    held_out[..., pool.scored] = offer.held_out
+    for task, span in enumerate(inputs.spans):
+        held_out[..., span] = held_out[:, pool.renaming[task].argmax(axis=0), span]
+
+    def weighted_sum(weights: Floats) -> list[Term]:
+        terms = [term.mapped(pool.renaming) for term in offer.weighted_sum(weights)]
+        offsets = np.zeros(inputs.shares.shape)
+        for task in np.flatnonzero(~inputs.counts.any(axis=1)).tolist():
+            offsets[task] = offset_for_shift(inputs, task, partial(_logits, inputs, terms, task))
+        return [*terms, Linear.constant(offsets, inputs.z.shape[1])]
+
+    return replace(
+        offer, held_out=held_out, prior=offer.prior * pool.trust[:, None], weighted_sum=weighted_sum
+    )
+
+
+def _logits(inputs: Inputs, terms: list[Term], task: int, rows: Ints) -> Floats:
+    features, z = inputs.training.features[rows], inputs.z[rows]
+    return np.asarray(sum(term.logits(features, z, task) for term in terms))
+
+
+def _common_names(inputs: Inputs) -> tuple[Ints, Floats]:
+    """Return the (T, K) common name of each task's classes, and each task's signal in standard errors.
+
+    A task's labels are matched to the scores of the majority's experts. A naming that no task has plainly
+    shown needs more evidence than the best of so many would get by chance.
+    """
+    (n_tasks, _, n_classes), experts = inputs.shape, inputs.experts
+    leading = np.linalg.eigh(experts.agreement).eigenvectors[:, -1]
+    majority = np.maximum(leading * np.sign(leading @ np.sqrt(inputs.counts.sum(axis=1)) + 1e-9), 0)
+    common, signal = np.tile(np.arange(n_classes), (n_tasks, 1)), np.zeros(n_tasks)
+    shown, unseen_log_prior = Counter([tuple(range(n_classes))]), -_UNSEEN_NAMING - math.lgamma(n_classes)
+    for task in sorted(experts.paths, key=lambda task: -experts.paths[task].cloud.n_rows):
+        span, theirs = inputs.spans[task], np.tensordot(majority * experts.heard[task], experts.weights, 1)
+        scores, labels = (
+            inputs.project(inputs.scored[span], theirs).T,
+            inputs.training.labels[inputs.scored[span]],
+        )
+        log_priors = {_best_naming(scores, labels): unseen_log_prior} | {
+            names: math.log(n) for names, n in shown.items()
+        }
+        fits = {
+            names: signal_score(scores, np.array(names)[labels], independent=True) for names in log_priors
+        }
+        common[task] = best = max(fits, key=lambda names: log_priors[names] + max(fits[names], 0) ** 2 / 2)
+        shown[best] += fits[best] > _BEYOND_CHANCE
+        signal[task] = max(fits[best], signal_score(experts.held_out[:, span], labels))
+    return common, signal
+
+
+def _best_naming(scores: Floats, labels: Ints) -> tuple[int, ...]:
+    """Keep the names unless they fit the (K, A) scores far worse than others would."""
+    truth = np.equal.outer(np.arange(len(scores)), labels)
+    cross = (truth - truth.mean(axis=1, keepdims=True)) @ scores.T
+    if np.trace(cross) >= _FAR_WEAKER * cross.max(axis=1).sum() / 2:
+        return tuple(range(len(scores)))
+    from scipy.optimize import linear_sum_assignment  # slow to load
+
+    return tuple(linear_sum_assignment(cross, maximize=True)[1].tolist())
+
+
+def _members(inputs: Inputs, signal: Floats, scout: Candidates | None) -> Bools:
+    """Leave out a task that has labels enough to show a signal like the others', and shows none."""
+
+    def score(offer: Candidates | None, of: Inputs, task: int) -> float:
+        span = of.spans[task]
+        return (
+            signal_score(offer.held_out[..., span].mean(axis=0), of.training.labels[of.scored[span]])
+            if offer
+            else 0
+        )
+
+    tasks = np.flatnonzero(inputs.counts.any(axis=1))
+    signal = np.maximum(signal[tasks], [score(scout, inputs, task) for task in tasks.tolist()])
+    roots = np.sqrt(np.bincount(inputs.training.tasks[inputs.scored])[tasks])  # the signal grows as these do
+    members, typical = np.ones(len(inputs.counts), bool), np.max((signal - _BEYOND_CHANCE) / roots)
+    for task in tasks[(signal + _BEYOND_CHANCE) / roots < _FAR_WEAKER * typical].tolist():
+        alone = _of_tasks(inputs, np.arange(len(members)) == task)
+        members[task] = score(scout and learn_kernel(alone), alone, task) > _BEYOND_CHANCE
+    return members
+
+
+def _trust(inputs: Inputs) -> Floats:
+    """Return (T,) factors on the prior, which are small for a task in other units or said to be unlike the
+    rest.
+    """
+    sizes, units, given = inputs.counts.sum(axis=1), inputs.experts.units, inputs.known.correlation
+    likeness = np.exp(-np.abs(np.log(units / units[sizes.argmax()])))
+    return np.asarray(
+        np.maximum(likeness * (1 if given is None else given.min(axis=1)), sizes / sizes.sum()) ** 2
+    )
+
+
+def _of_tasks(inputs: Inputs, kept: Bools) -> Inputs:
+    labeled, scored = (rows[kept[inputs.training.tasks[rows]]] for rows in (inputs.labeled, inputs.scored))
+    return replace(inputs, labeled=labeled, scored=scored)

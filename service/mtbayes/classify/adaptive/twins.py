@@ -1,0 +1,83 @@
+"""Equal rows.
+
+A model that has seen one copy of a row knows the other, so its held-out score proves nothing.
+"""
+
+import numpy as np
+
+from mtbayes.arrays import Bools, Floats, Ints
+from mtbayes.classify.adaptive.subsets import evenly
+from mtbayes.classify.predictor.transform import blocks
+from mtbayes.classify.training import UNLABELED, TrainingSet
+
+_PROBED_ROWS = 200
+_BEYOND_CHANCE = 10.0
+HARMLESS_SHARE, _AFFORDABLE_SHARE = 0.1, 0.25
+
+
+def separate_twins(training: TrainingSet, z: Floats) -> tuple[Ints, Ints]:
+    """Return the labelled rows to fit on, and for each of the N rows a number that its twins share.
+
+    Within a task one copy of a row is kept. A task that can spare the rows that it shares with a smaller one
+    leaves them out. Rows that are equal by chance, as in a table of a few categories, are not twins.
+    """
+    labeled, twins = np.flatnonzero(training.labels != UNLABELED), np.arange(len(z))
+    _, first, group = np.unique(_fingerprints(z)[labeled], return_index=True, return_inverse=True)
+    if len(first) == len(labeled) or not _are_copies(training, labeled, group):
+        return labeled, twins
+    twins[labeled] = labeled[first][group]
+    labeled = labeled[
+        np.sort(np.unique(_with_task_and_label(training, labeled, group), return_index=True)[1])
+    ]
+
+    sizes = np.bincount(training.tasks[labeled], minlength=training.n_tasks)
+    own_size, smallest = sizes[training.tasks[labeled]], np.full(len(z), len(z))
+    np.minimum.at(smallest, twins[labeled], own_size)
+    shared = own_size > smallest[twins[labeled]]
+    can_spare = np.bincount(training.tasks[labeled], shared, len(sizes)) <= _AFFORDABLE_SHARE * sizes
+    return labeled[~(shared & can_spare[training.tasks[labeled]])], twins
+
+
+def shares_rows(twins: Ints, tasks: Ints, n_tasks: int) -> Bools:
+    """Return (T, T), true where more than a harmless share of task t's rows have a twin in task s."""
+    _, group, copies = np.unique(twins, return_inverse=True, return_counts=True)
+    members = np.zeros((n_tasks, np.sum(copies > 1) + 1), np.float32)
+    members[tasks, np.where(copies > 1, np.cumsum(copies > 1), 0)[group]] = 1
+    shared = members[:, 1:] @ members[:, 1:].T
+    return np.asarray(shared > HARMLESS_SHARE * np.bincount(tasks, minlength=n_tasks)[:, None])
+
+
+def held_out_residuals(shared: Floats, own: Floats, residuals: Floats, twins: Ints) -> Floats:
+    """Return the (A, K) residuals of a penalised regression as they would be without each row and its twins.
+
+    That is (I - H)^-1 residuals within each group of twins. The hat matrix H is shared @ shared.T +
+    diag(own).
+    """
+    held_out = residuals / np.maximum(1 - own - np.vecdot(shared, shared), 1e-3)[:, None]
+    _, group, copies = np.unique(twins, return_inverse=True, return_counts=True)
+    by_group = np.argsort(group, kind="stable")
+    for size in np.unique(copies[copies > 1]):
+        rows = by_group[copies[group[by_group]] == size].reshape(-1, size)
+        room = np.eye(size) * (1 + 1e-3 - own[rows, None]) - shared[rows] @ shared[rows].mT
+        held_out[rows] = np.linalg.solve(room, residuals[rows])
+    return np.asarray(held_out)
+
+
+def _fingerprints(z: Floats) -> Ints:
+    multipliers = np.random.default_rng(0).integers(2**63, size=z.shape[1], dtype=np.uint64) * 2 + 1
+    return np.concatenate([z[block].view(np.uint32) @ multipliers for block in blocks(*z.shape)])
+
+
+def _with_task_and_label(training: TrainingSet, rows: Ints, group: Ints) -> Ints:
+    return (group * training.n_tasks + training.tasks[rows]) * training.n_classes + training.labels[rows]
+
+
+def _are_copies(training: TrainingSet, labeled: Ints, group: Ints) -> bool:
+    """Copies are far more common than independent columns would make them, and agree on their label."""
+    probe = np.nan_to_num(training.features[evenly(labeled, _PROBED_ROWS)], nan=np.inf)
+    pairs_equal = np.mean([(probe == row).mean(axis=0) for row in probe[::10]], axis=0)
+    by_chance, seen = len(labeled) * np.prod(pairs_equal), np.mean(np.bincount(group)[group] - 1)
+    keys = np.unique(_with_task_and_label(training, labeled, group))
+    distinct = len(np.unique(keys // training.n_classes))
+    agree = len(keys) - distinct <= HARMLESS_SHARE * (len(labeled) - distinct)
+    return bool(agree and seen > _BEYOND_CHANCE * by_chance)

@@ -1,0 +1,1 @@
+"""What a fit stores and /predict runs: one transform of the rows, and a sum of terms that gives logits."""

@@ -1,0 +1,57 @@
+"""Decision trees in a form that NumPy scores quickly, for one row as for many.
+
+This is the idea of QuickScorer (Lucchese et al., 2015). Each leaf of a tree is a bit. A cell falls in a bin
+of its column, and the bin has a mask of the leaves that such a row can reach. The AND of a row's masks leaves
+one bit in each tree, so no tree is walked.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mtbayes.arrays import Floats, Ints
+from mtbayes.classify.predictor.transform import blocks
+
+
+@dataclass(frozen=True)
+class Forest:
+    """S trees with up to L leaves, which read C columns of the row as sent, and the task."""
+
+    columns: Ints  # (C,)
+    edges: Floats  # (B,), the upper edge of each bin; those of a column end with infinity and NaN
+    first_bins: Ints  # (C + 1,), where each column's bins start, and B
+    masks: Ints  # (B, S)
+    task_masks: Ints  # (T, S)
+    leaves: Floats  # (S, L)
+    classes: Floats  # (S, K), how each tree counts towards each class
+    task_matrices: Floats  # (T, K, K)
+
+    @property
+    def products(self) -> int:
+        return 100 * len(self.columns) + 10 * len(self.leaves)
+
+    def logits(self, features: Floats, z: Floats, task: int) -> Floats:
+        bins = np.empty((len(self.columns), len(features)), np.intp)
+        for at, (column, edges) in enumerate(self._edges_by_column):
+            bins[at] = edges.searchsorted(features[:, column])
+        bins += self.first_bins[:-1, None]
+        logits = np.empty((len(features), self.classes.shape[1]), np.float32)
+        for block in blocks(len(features), len(self.leaves)):
+            reached = np.bitwise_and.reduce(self.masks.take(bins[:, block], axis=0))
+            reached &= self.task_masks[task]
+            values = self.leaves.take(np.bitwise_count(reached - 1) + self._first_leaves, mode="clip")
+            np.matmul(values, self.classes, out=logits[block])
+        return np.asarray(logits @ self.task_matrices[task])
+
+    def mapped(self, matrices: Floats) -> Self:
+        return replace(self, task_matrices=self.task_matrices @ matrices)
+
+    @cached_property
+    def _edges_by_column(self) -> list[tuple[int, Floats]]:
+        return list(zip(self.columns.tolist(), np.split(self.edges, self.first_bins[1:-1]), strict=False))
+
+    @cached_property
+    def _first_leaves(self) -> Ints:
+        return np.arange(0, self.leaves.size, self.leaves.shape[1])

@@ -1,0 +1,61 @@
+"""A fitted classifier of any method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mtbayes.arrays import Floats
+from mtbayes.classify.classifier import softmax
+from mtbayes.classify.predictor.forest import Forest
+from mtbayes.classify.predictor.terms import Kernel, Linear, Splines
+from mtbayes.classify.predictor.transform import Transform
+
+Term = Linear | Splines | Kernel | Forest
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Class probabilities are the softmax of a linear term plus any curved ones."""
+
+    transform: Transform
+    linear: Linear
+    curved: tuple[Splines | Kernel | Forest, ...] = ()
+
+    @classmethod
+    def of(cls, transform: Transform, terms: list[Term]) -> Self:
+        """Fold the linear terms into one."""
+        linear = [term for term in terms if isinstance(term, Linear)]
+        weights = sum((term.weights for term in linear[1:]), linear[0].weights)
+        folded = Linear(weights.astype(np.float32), np.sum([term.intercepts for term in linear], axis=0))
+        return cls(transform, folded, tuple(term for term in terms if not isinstance(term, Linear)))
+
+    @cached_property
+    def products(self) -> int:
+        """Estimate the work of one row, in multiplications."""
+        return int(self.linear.weights[0].size + sum(term.products for term in self.curved))
+
+    def logits(self, features: Floats, task: int) -> Floats:
+        """Return the (N, K) logits of N rows of one task."""
+        logits = np.empty((len(features), self.linear.intercepts.shape[1]))
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            rows, out = features[start : start + _ROWS_AT_ONCE], logits[start : start + _ROWS_AT_ONCE]
+            z = self.transform.apply(rows, self.linear.weights.dtype)
+            out[:] = self.linear.logits(rows, z, task)
+            for term in self.curved:
+                out += term.logits(rows, z, task)
+        return logits
+
+    def probabilities(self, features: Floats, task: int) -> Floats:
+        """Return the (N, K) class probabilities of N rows of one task."""
+        return softmax(self.logits(features, task))
+
+    def calibrated(self, factors: Floats, offsets: Floats) -> Self:
+        """Multiply each task's logits by one of (T,) factors, and add (T, K) offsets."""
+        matrices = factors[:, None, None] * np.eye(offsets.shape[1])
+        constant = Linear.constant(offsets, len(self.transform.gain))
+        return self.of(
+            self.transform, [constant, *(term.mapped(matrices) for term in (self.linear, *self.curved))]
+        )

@@ -1,0 +1,68 @@
+"""The map from a caller's rows to the coordinates that the learners work in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from mtbayes.arrays import Floats, Ints
+from mtbayes.progress import checkpoint
+
+TINY = 1e-30  # keeps the length of an empty row above zero
+_BLOCK_CELLS = 1 << 16
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut the rows into slices so small that a temporary of this width stays in the processor's cache."""
+    step = max(1, _BLOCK_CELLS // max(width, 1))
+    for start in range(0, n_rows, step):
+        checkpoint()
+        yield slice(start, start + step)
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A row has M numbers and then the codes of its categories. It becomes D = M + L coordinates.
+
+    The numbers are clipped and filled, and L levels of the categories each get a 0/1 column. That gives the
+    cells c, and z = (c - origin) * gain. With `roots`, z = sign(c) sqrt(|c|) * gain, at unit length.
+    """
+
+    lower: Floats  # (M,)
+    upper: Floats  # (M,)
+    fill: Floats  # (M,)
+    level_columns: Ints  # (L,), where in a row each level's category is
+    level_codes: Ints  # (L,)
+    origin: Floats  # (D,), zero with `roots`
+    gain: Floats  # (D,), zero for a constant column
+    roots: bool = False
+
+    def cells(self, features: Floats) -> Floats:
+        """Return the (N, D) cells, which are still in the caller's units."""
+        numbers = np.maximum(features[:, : len(self.fill)], self.lower)
+        np.minimum(numbers, self.upper, out=numbers)
+        np.copyto(numbers, self.fill, where=np.isnan(numbers))
+        if not len(self.level_codes):
+            return numbers
+        return np.concatenate([numbers, features[:, self.level_columns] == self.level_codes], axis=1)
+
+    def apply(self, features: Floats, dtype: DTypeLike = np.float32) -> Floats:
+        """Return the (N, D) coordinates. Single precision is enough once offsets and units are gone."""
+        z = np.empty((len(features), len(self.gain)), dtype)
+        for block in blocks(*z.shape):
+            cells = self.cells(features[block])
+            if self.roots:
+                cells = signed_root(cells) * self.gain
+                np.divide(cells, np.sqrt(np.vecdot(cells, cells) + TINY)[:, None], out=z[block])
+            else:
+                cells -= self.origin
+                np.multiply(cells, self.gain, out=z[block])
+        return z
+
+
+def signed_root(cells: Floats) -> Floats:
+    """Return sign(c) sqrt(|c|). The cells may be overwritten."""
+    if cells.min(initial=0) >= 0:
+        return np.sqrt(cells, out=cells)
+    return np.copysign(np.sqrt(np.abs(cells)), cells)

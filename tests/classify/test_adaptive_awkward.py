@@ -1,0 +1,155 @@
+"""Rows that mislead a careless fit: luck, copies, stray cells, and tasks with one class or no label."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.rough_draws import Draw, draw, draw_table
+from mtbayes.classify.adaptive import fit_adaptive, fit_linear
+from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
+
+
+def pooled(sample):
+    rows = sample.training
+    known = rows.labels != UNLABELED
+    return make_pipeline(StandardScaler(), LogisticRegression()).fit(rows.features[known], rows.labels[known])
+
+
+def one_task(features, labels):
+    return TrainingSet(features, labels, np.zeros(len(labels), int), 2, 1)
+
+
+def test_a_few_labels_that_part_cleanly_do_not_make_the_probabilities_sure():
+    ratios = []
+    for seed in range(40):
+        sample = draw_table(seed, [5, 300], dimension=15, sharpness=2.5)
+        theirs = log_loss(sample.labels, pooled(sample).predict_proba(sample.features))
+        ratios.append(sample.log_loss(fit_linear(sample.training)) / theirs)
+    assert max(ratios) < 1.5
+
+
+def test_a_task_whose_labels_are_all_one_class_still_ranks_its_rows():
+    sample = draw_table(0, [60, 400])
+    rows = sample.training
+    sample = sample.without((rows.tasks == 0) & ((rows.labels == 0) | (np.cumsum(rows.labels) > 20)))
+    chances = fit_adaptive(sample.training).classifier.probabilities(sample.features, 0)[:, 0]
+    assert roc_auc_score(sample.labels == 0, chances) > 0.9
+    assert np.median(chances[sample.labels == 0]) > 0.3
+
+
+def test_a_task_with_no_label_whose_rows_are_mostly_of_one_class_keeps_the_common_boundary():
+    sample = draw_table(0, [1500, 400, 400], n_test=6000)
+    rows, peer = sample.training, pooled(sample)
+    cut = np.quantile(peer.decision_function(sample.features), 0.6)
+    mild = peer.decision_function(sample.features) < cut
+    sample = sample.without((rows.tasks == 0) & (peer.decision_function(rows.features) > cut)).keeping_labels(
+        0
+    )
+    sample = replace(sample, features=sample.features[mild], labels=sample.labels[mild])
+    fit = fit_adaptive(sample.training)
+    assert sample.error(fit) < 1.02 - pooled(sample).score(sample.features, sample.labels)
+    assert fit.error.low[0] < sample.error(fit) < fit.error.high[0]
+
+
+def test_the_labelled_tasks_show_that_a_shift_of_a_few_columns_is_a_nuisance():
+    sample = draw(0, [300] * 5, dimension=8, correlation=1, separation=2, shift=2.0).keeping_labels(0)
+    assert (
+        sample.error(fit_linear(sample.training))
+        < 0.06
+        < 0.5 - pooled(sample).score(sample.features, sample.labels) / 2
+    )
+
+
+@pytest.mark.parametrize("copies", [2, 5])
+def test_copies_of_noise_are_not_learnable(copies):
+    rng = np.random.default_rng(0)
+    fit = fit_adaptive(
+        one_task(np.tile(rng.normal(size=(100, 200)), (copies, 1)), np.tile(np.arange(100) % 2, copies))
+    )
+    assert fit.error.expected[0] > 0.43
+    assert not fit.learnable[0]
+
+
+@pytest.mark.parametrize("dimension", [8, 300])
+def test_rows_shared_with_another_task_do_not_flatter_the_error(dimension):
+    sample = draw(0, [150], dimension=dimension, separation=0)
+    twice = sample.with_task(sample.training.features, sample.training.labels)
+    assert fit_adaptive(twice.training).error.expected.min() > 0.4
+
+
+def test_a_task_whose_few_rows_are_in_a_larger_one_still_borrows_from_it():
+    sample = draw(0, [20, 400], dimension=200)
+    features, labels = sample.training.features.copy(), sample.training.labels.copy()
+    features[20:40], labels[20:40] = features[:20], labels[:20]
+    overlapping = replace(sample.training, features=features, labels=labels)
+    assert sample.error(fit_linear(overlapping)) < sample.error(fit_linear(sample.training)) + 0.02
+
+
+def test_rows_that_are_equal_by_chance_are_not_copies():
+    switches = np.random.default_rng(0).integers(2, size=(200, 3))
+    fit = fit_adaptive(one_task(switches.astype(float), switches[:, 0] ^ switches[:, 1]))
+    assert fit.error.expected[0] < 0.03
+
+
+@pytest.mark.parametrize("dimension", [49, 50, 400])
+def test_the_length_of_a_row_of_counts_is_kept_where_it_is_the_signal(dimension):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2400)
+    counts = (
+        rng.exponential(size=(2400, dimension))
+        * (rng.random((2400, dimension)) > 0.3)
+        * (1 + labels[:, None])
+    )
+    sample = Draw(one_task(counts[:400], labels[:400]), counts[400:], labels[400:])
+    by_length = np.mean((sample.features.mean(axis=1) > 0.97) != sample.labels)  # about the best rule
+    assert sample.error(fit_adaptive(sample.training)) < by_length + 0.025
+
+
+def test_a_constant_column_changes_nothing():
+    sample = draw_table(0, [20, 3000], dimension=127, sharpness=20)
+    wider = sample.changed(lambda x: np.column_stack([x, np.ones(len(x))]))
+    errors = [one.error(fit_linear(one.training)) for one in (sample, wider)]
+    assert errors[1] == pytest.approx(errors[0], abs=0.003)
+    assert errors[0] < 1.01 - pooled(sample).score(sample.features, sample.labels)
+
+
+def test_a_true_correlation_does_no_harm():
+    samples, known = (
+        [draw_table(seed, [20, 400], sharpness=30) for seed in range(6)],
+        KnownParameters(correlation=np.ones((2, 2))),
+    )
+    gaps = [
+        one.error(fit_linear(one.training, known)) - one.error(fit_linear(one.training)) for one in samples
+    ]
+    assert np.mean(gaps) < 0.003
+
+
+def test_a_code_for_unknown_is_tamed_in_new_rows_too():
+    rng = np.random.default_rng(0)
+    clean = draw(0, [600], dimension=10, decay=0).changed(
+        lambda x: np.hstack([x, rng.normal(size=(len(x), 20))])
+    )
+    coded = clean.changed(lambda x: np.where((rng.random(x.shape) < 0.02) & (np.arange(30) >= 10), -9999, x))
+    fit = fit_adaptive(coded.training)
+    assert coded.error(fit) < clean.error(fit_adaptive(clean.training)) + 0.015
+    assert fit.error.low[0] - 0.01 < coded.error(fit) < fit.error.high[0] + 0.01
+
+
+def test_one_stray_cell_does_not_spoil_the_paper_s_model():
+    sample = draw(0, [600], dimension=200, decay=0, separation=2)
+    features = sample.training.features.copy()
+    features[7, 3] = 9999
+    fit = fit_adaptive(replace(sample.training, features=features))
+    assert sample.error(fit) < sample.error(fit_adaptive(sample.training)) + 0.005 < 0.045
+
+
+@pytest.mark.parametrize("shape", [(40, 80), (40, 3), (300, 10)])
+def test_zeros_are_not_learnable(shape):
+    fit = fit_adaptive(one_task(np.zeros(shape), np.arange(shape[0]) % 2))
+    assert not fit.learnable[0]
+    assert fit.error.expected[0] == pytest.approx(0.5, abs=0.02)
