@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
 
 from benchmarks.model_draws import Setting, exact_error, in_other_units
 from mtbayes.classify.paper import fit_if_model_holds, fit_paper
@@ -86,10 +87,19 @@ def test_a_few_labels_that_ignore_the_groups_promise_nothing():
     expected = []
     for seed in range(30):
         rng = np.random.default_rng(seed)
-        features = rng.standard_normal((40, 20)) + rng.choice([-2, 2], (40, 1)) * np.eye(20)[0]
-        expected.append(fit_paper(one_task(features, rng.integers(2, size=40))).error.expected[0])
+        features = rng.standard_normal((100, 20)) + rng.choice([-2, 2], (100, 1)) * np.eye(20)[0]
+        expected.append(fit_paper(one_task(features, rng.integers(2, size=100))).error.expected[0])
     assert np.median(expected) > 0.4
     assert np.quantile(expected, 0.1) > 0.2
+
+
+def test_a_class_made_of_two_groups_is_not_taken_for_wrong_labels():
+    for seed in range(15):
+        features, groups = make_blobs(330, 50, centers=3, cluster_std=20, random_state=seed)
+        model = fit_paper(
+            one_task(features, np.where(np.arange(330) < 30, groups % 2, UNLABELED))
+        ).paper_model
+        assert isinstance(model, str) or not model.label_noise.any()
 
 
 def test_held_out_logits_allow_for_wrong_labels():

@@ -27,6 +27,8 @@ def errors_alone(solution: Solution, errors: list[TaskError], seed: int) -> Floa
             return task_errors(solve([rows], None, seed))[0].expected
         if overlaps[task] < _NO_OVERLAP:
             return float(1 - (shares if rows.n_labeled else prior_shares(rows)).max())
-        return float(error_at(rows, overlaps[task] * np.eye(rows.n_classes - 1), shares, np.zeros(1))[0])
+        foreseen = error_at(rows, overlaps[task] * np.eye(rows.n_classes - 1), shares, np.zeros(1)).item()
+        # Whatever doubt wrong labels cast on the classes is no less for the task alone.
+        return float(max(foreseen, together.expected * rows.label_noise_estimated))
 
     return np.array([alone(task, together) for task, together in enumerate(errors)])

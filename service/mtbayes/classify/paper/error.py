@@ -59,7 +59,6 @@ def _task_error(solution: Solution, task: int) -> TaskError:
     by_model = solution.follows_model and _agrees(error, likelihoods + prior, rows.labels, label_noise)
     if by_model:
         error = _allowing(error, max(guessing, error.expected), not_the_classes)
-        error = replace(error, by_model=not_the_classes < 0.5)
     else:
         factor = calibrate(rows, posterior, task).factor
         error = _by_held_out(rows, factor * likelihoods, prior, label_noise, (error.expected + guessing) / 2)

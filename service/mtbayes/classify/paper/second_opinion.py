@@ -24,16 +24,18 @@ from mtbayes.classify.paper.message_passing import (
 )
 from mtbayes.classify.paper.orientation import best_names, oriented_run, oriented_start
 from mtbayes.classify.paper.rows import TaskRows
-from mtbayes.classify.paper.spectral import Spike, facing_the_classes, top_spike
+from mtbayes.classify.paper.spectral import Spike, facing_the_classes, further_spike_p_value, top_spike
 from mtbayes.theory.problem import useless_noise
 from mtbayes.theory.simplex import corners
 
 # The log-likelihood ratio for wrong labels that makes them worth a run, and the one that keeps that run.
 _HINT, _PROOF = 1.0, 5.0
 _FEWEST_LABELS = 8
+_FEWEST_ROWS = 100  # with fewer, the tests of the model cannot tell wrong labels from classes of other shapes
 _FAINT_VARIANCE = 0.5  # that the classes add to the scores, whose noise has variance 1
 _WELL_AIMED = 0.5  # the squared cosine of W with the class mean
 _SPIKE_LEVEL, _SPIKE_SURPLUS = 0.05, 1.3
+_FURTHER_SPIKE_LEVEL = 0.002
 _QUICK_STEPS = 12  # of Lanczos iteration: enough for a spike that is worth a run
 _SLACK, _STANDARD_ERRORS = 1.0, 2.0  # on the total log loss of the held-out labels
 _CREDIBLE_NOISE = 0.8  # of the noise that makes labels useless; more than this needs strong support
@@ -61,6 +63,10 @@ def reconsidered(
     )
     if not ((spikes or doubted.any()) and labeled_noise_is_isotropic(tasks)):
         return tasks, first
+    # Rows in more groups than there are classes also go against their labels, and those labels are right.
+    for t in np.flatnonzero(doubted).tolist():
+        if further_spike_p_value(tasks[t], rng) < _FURTHER_SPIKE_LEVEL:
+            return tasks, first
     while True:
         doubting = [
             replace(rows, labels_doubted=True) if doubt else rows
@@ -83,7 +89,8 @@ def reconsidered(
 
 
 def _noise_can_be_estimated(rows: TaskRows) -> bool:
-    return bool(np.isnan(rows.given_label_noise)) and rows.n_labeled >= _FEWEST_LABELS
+    enough = rows.n_labeled >= _FEWEST_LABELS and len(rows) >= _FEWEST_ROWS
+    return enough and bool(np.isnan(rows.given_label_noise))
 
 
 def _overlooked_spikes(

@@ -42,7 +42,7 @@ def top_spike(tasks: list[TaskRows], rng: np.random.Generator, most_steps: int =
     if n_free == 0 or total == 0:
         nothing = np.zeros((n_axes, dimension))
         return Spike(nothing, 1.0, nothing, nothing)
-    eigenvalues, directions = _top_eigenpairs(tasks, rng, most_steps)
+    eigenvalues, directions = _top_eigenpairs(tasks, n_axes, rng, most_steps)
 
     # One dimension leaves no other eigenvalue to compare with, only a given sigma.
     noise_given = dimension == 1 and all(rows.sigma_given for rows in tasks)
@@ -59,6 +59,17 @@ def top_spike(tasks: list[TaskRows], rng: np.random.Generator, most_steps: int =
     shrinkage = added / (added + ratio)
     means = directions * np.sqrt((added - ratio / added) * shrinkage * (n_axes + 1) / 2)
     return Spike(directions, p_value, means, means * shrinkage / np.sqrt(variance))
+
+
+def further_spike_p_value(rows: TaskRows, rng: np.random.Generator) -> float:
+    """Return the chance of so large an eigenvalue after the J that the classes account for."""
+    n_axes = rows.n_classes - 1
+    n_free, dimension = rows.n_free - n_axes, rows.dimension - n_axes
+    eigenvalues, _ = _top_eigenpairs([rows], n_axes + 1, rng, _MAX_STEPS)
+    rest = rows.total_energy - eigenvalues[:-1].sum()
+    if min(n_free, dimension) < 2 or rest <= 0:
+        return 1.0
+    return _tracy_widom_tail(eigenvalues[-1] * n_free * dimension / rest, n_free, dimension)
 
 
 def facing_the_classes(spike: Spike, tasks: list[TaskRows], rng: np.random.Generator) -> Spike:
@@ -122,11 +133,11 @@ def _tracy_widom_tail(eigenvalue: float, n_rows: int, dimension: int) -> float:
 
 
 def _top_eigenpairs(
-    tasks: list[TaskRows], rng: np.random.Generator, most_steps: int
+    tasks: list[TaskRows], count: int, rng: np.random.Generator, most_steps: int
 ) -> tuple[Floats, Floats]:
-    """Find J of the sum of X_t' X_t, without forming it, by Lanczos iteration. Any missing are 0."""
-    n_axes, dimension = tasks[0].labeled_sum.shape
-    n_steps = min(most_steps + _STEPS_PER_AXIS * n_axes, dimension, sum(map(len, tasks)) + 1)
+    """Find those of the sum of X_t' X_t, without forming it, by Lanczos iteration. Any missing are 0."""
+    dimension = tasks[0].dimension
+    n_steps = min(most_steps + _STEPS_PER_AXIS * count, dimension, sum(map(len, tasks)) + 1)
     basis = np.empty((n_steps, dimension), np.float32)
     reduced = np.zeros((n_steps, n_steps))
     residual: Floats = rng.standard_normal(size=(dimension,))
@@ -140,14 +151,14 @@ def _top_eigenpairs(
         residual -= project(spanned.T, project(spanned, residual))  # once more, or rounding builds up
         length = np.linalg.norm(residual)
         spent = length <= 1e-5 * reduced[0, 0] or size == n_steps
-        if size % max(n_axes, _STEPS_PER_CHECK) and not spent:
+        if size % max(count, _STEPS_PER_CHECK) and not spent:
             continue
         values, vectors = np.linalg.eigh(reduced[:size, :size])
-        values, vectors = values[::-1][:n_axes], vectors[:, ::-1][:, :n_axes]
+        values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
         # The first steps can look settled, when the rows are many and all their eigenvalues close.
-        tolerance = _TOLERANCE * min(1, np.sqrt(dimension / len(tasks[0]))) if size > 3 + n_axes else 1e-5
+        tolerance = _TOLERANCE * min(1, np.sqrt(dimension / len(tasks[0]))) if size > 3 + count else 1e-5
         if spent or (length * abs(vectors[-1]) <= tolerance * values).all():
             break
-    eigenvalues, directions = np.zeros(n_axes), np.zeros((n_axes, dimension))
+    eigenvalues, directions = np.zeros(count), np.zeros((count, dimension))
     eigenvalues[: len(values)], directions[: len(values)] = values, project(spanned.T, vectors.T)
     return eigenvalues, directions
