@@ -113,6 +113,8 @@ def test_stacking_minimises_its_objective_and_takes_back_each_row_s_vote():
     labels, prior = rng.integers(3, size=40), np.array([0.5, 0.3, 0.2])
     logits = rng.normal(size=(3, 3, 40)) + np.array([0.2, 1, 2])[:, None, None] * np.eye(3)[:, labels]
 
+    logits -= logits.mean(axis=1, keepdims=True)
+
     def best(rows):
         def objective(log_weights):
             weights = np.exp(log_weights)

@@ -73,7 +73,7 @@ def forest_of(models: list[tuple[Any, Ints, Floats]], n_tasks: int) -> Forest:
         task_masks=np.ascontiguousarray(task_masks),
         leaves=np.array([[*values, *[0] * (width - len(values))] for values in leaves], np.float32),
         classes=np.array(classes, np.float32),
-        task_matrices=np.tile(np.eye(len(classes[0])), (n_tasks, 1, 1)),
+        weights=np.tile(np.eye(len(classes[0])), (n_tasks, 1, 1)),
     )
 
 

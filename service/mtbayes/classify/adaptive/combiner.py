@@ -14,8 +14,8 @@ _LEARNER_STRENGTH, _TASK_STRENGTH = (
     10.0,
     25.0,
 )  # in nats: of the learners' priors, and of all the tasks on one
-_NEGLIGIBLE_SHARE = 0.04
-_LOOSE_STRENGTH, _LOOSE_LOG_ODDS = 1.0, -4.0
+_NEGLIGIBLE_SHARE = 0.05
+_LOOSE_STRENGTH, _LOOSE_LOG_ODDS, _LABELS_TO_OVERRULE = 1.0, -4.0, 300
 
 
 def combine(inputs: Inputs, offers: list[Candidates]) -> tuple[list[Floats], Floats]:
@@ -38,9 +38,9 @@ def combine(inputs: Inputs, offers: list[Candidates]) -> tuple[list[Floats], Flo
         )
     else:
         between = _by_task(inputs, logits, prior, _LEARNER_STRENGTH)
-    # A learner that matters in no task is not worth the time that it would add to every prediction.
+    # A learner that hardly matters in a task is not worth the time that it adds to its predictions.
     total = between.weights.sum(axis=1, keepdims=True)
-    kept = between.weights * (between.weights >= _NEGLIGIBLE_SHARE * total).any(axis=0)
+    kept = between.weights * (between.weights >= _NEGLIGIBLE_SHARE * total)
     shares = kept * total / kept.sum(axis=1, keepdims=True)
     return [
         each.weights * share[:, None] for each, share in zip(within, shares.T, strict=True)
@@ -54,11 +54,9 @@ def _by_task(inputs: Inputs, logits: Floats, prior: Floats, strength: float) -> 
     tasks = []
     for task, span in enumerate(inputs.spans):
         weigh = partial(stack, logits[..., span], labels[span], prior[task], offsets[task])
-        tasks.append(
-            weigh(strength)
-            if strength == CANDIDATE_STRENGTH
-            else _firm_or_loose(weigh(strength), weigh(_LOOSE_STRENGTH))
-        )
+        found = weigh(strength)
+        is_firm = strength > CANDIDATE_STRENGTH and span.stop - span.start < _LABELS_TO_OVERRULE
+        tasks.append(_firm_or_loose(found, weigh(_LOOSE_STRENGTH)) if is_firm else found)
     return Stack(np.array([task.weights for task in tasks]), np.hstack([task.held_out for task in tasks]))
 
 

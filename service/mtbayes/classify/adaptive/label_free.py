@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mtbayes.classify.adaptive.inputs import Inputs
 
 _EVEN_ODDS_COLUMNS = 30  # a population differs in a few columns, and an instrument in most
-_STRENGTH_PER_ROW = 0.03  # the rows of a task share one shift, so they are not so many witnesses
+_STRENGTH_PER_ROW = 0.04  # the rows of a task share one shift, so they are not so many witnesses
 _CENTRE_PRIOR_ROWS, _PROBED_ROWS = 10, 2000
 
 
@@ -62,7 +62,8 @@ def _staying_and_moving(inputs: "Inputs") -> Floats:
         staying = inputs.z[inputs.scored[span]] @ weights + intercepts
         shift = centres[task] @ weights - consensus @ np.vecmat(centres, experts.evidence.weights)
         logits[..., span] = np.stack([staying.T, (staying - shift).T])
-    return logits
+    # What counts is on which side the rows fall, and not how sure a linear model is far from its own task.
+    return np.asarray(np.tanh(logits - logits.mean(axis=1, keepdims=True)))
 
 
 def offset_for_shift(inputs: "Inputs", task: int, logits_of: Callable[[Ints], Floats]) -> Floats:

@@ -12,9 +12,10 @@ from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.errors import UnsuitableData
 
 _MAX_LEVELS = 1000  # that get a 0/1 column, over all the categories
-_PILOT_CELLS, _PILOT_ROWS, _PILOT_COLUMNS = 20_000, (100, 1000), 300
-_ZEROS_LEAD, _LENGTH_COST = 0.2, 6.0  # as shares of the error
-_ZEROS_DOUBT = 4.0  # in standard errors
+_PILOT_CELLS, _PILOT_ROWS, _PILOT_COLUMNS = 20_000, (90, 1000), 256
+_ZEROS_LEAD, _LENGTH_COST = 0.2, 4.0  # as shares of the labels' variance
+_ZERO_PROBE_ROWS = 20
+_ZEROS_DOUBT = 2.0  # in standard errors of the sample's verdict
 _SAMPLE_CELLS = 1 << 16
 _TAIL, _FENCE_WIDTHS = 0.05, 1.5
 _KURTOSIS_POWER = 0.1
@@ -41,37 +42,40 @@ def _prefers_roots(training: TrainingSet) -> bool:
     cells = training.features[rows]
     if np.mean((cells < 0).any(axis=1)) >= 0.5:
         return False
-    # Zeros speak for counts, but not in 0/1 columns. Unit length discards one of D dimensions, which curved
-    # learners may miss.
+    # Zeros in any task speak for counts, but not those of 0/1 columns or of categories.
     counted = (cells * (cells - 1) != 0).any(axis=0) & (
         np.arange(dimension) < dimension - len(training.n_levels)
     )
-    zeros, cost = np.mean(cells[:, counted] == 0) if counted.any() else 0.0, _LENGTH_COST / dimension
+    probes = (
+        training.features[evenly(of_task, _ZERO_PROBE_ROWS)][:, counted]
+        for of_task in _task_rows(training.tasks)
+    )
+    zeros = max(np.sum(probe == 0) / max(probe.size, 1) for probe in probes)
+    cost = _LENGTH_COST / dimension  # unit length discards one dimension, which the curved learners may miss
     if (training.labels[rows] == UNLABELED).any():
         return bool(_ZEROS_LEAD * zeros > cost)
     columns = np.arange(dimension) if training.n_levels else evenly(np.arange(dimension), _PILOT_COLUMNS)
     sample = replace(
-        training, features=cells[:, columns], labels=training.labels[rows], tasks=training.tasks[rows]
+        training, features=cells[:, columns], labels=training.labels[rows], tasks=np.zeros_like(rows)
     )
-    standard, roots = (_losses(sample, _scaled(sample, _unscaled(sample, roots))) for roots in (False, True))
-    gains = 2 * (standard - roots) / (standard.sum() + roots.sum() + 1)
-    return bool(
-        gains.sum() + zeros * (_ZEROS_LEAD + _ZEROS_DOUBT * np.linalg.norm(gains - gains.mean())) > cost
-    )
+    standard, roots = (_losses(sample, training.tasks[rows], roots) for roots in (False, True))
+    gains = standard - roots
+    doubt = _ZEROS_DOUBT * zeros * np.linalg.norm(gains - gains.mean())
+    return bool(gains.sum() + _ZEROS_LEAD * zeros + doubt > cost)
 
 
-def _losses(sample: TrainingSet, transform: Transform) -> Floats:
-    """Return each row's squared leave-one-out error at the best ridge, with the tasks centred and pooled."""
-    z = transform.apply(sample.features)
-    for rows in _task_rows(sample):
+def _losses(sample: TrainingSet, tasks: Ints, roots: bool) -> Floats:
+    """Return each row's squared leave-one-out error at the best ridge, over the labels' sum of squares."""
+    z = _scaled(sample, _unscaled(sample, roots)).apply(sample.features)
+    for rows in _task_rows(tasks):
         z[rows] -= z[rows].mean(axis=0)
     path = ridge_path(z, sample.labels, sample.n_classes, len(z))
     losses = np.sum((path.targets - path.held_out(path.coefficients, path.leverage)) ** 2, axis=1)
-    return np.asarray(losses[losses.sum(axis=1).argmin()])
+    return np.asarray(losses[losses.sum(axis=1).argmin()] / (np.sum(path.targets**2) + 1))
 
 
-def _task_rows(training: TrainingSet) -> list[Ints]:
-    return [np.flatnonzero(training.tasks == task) for task in np.unique(training.tasks)]
+def _task_rows(tasks: Ints) -> list[Ints]:
+    return [np.flatnonzero(tasks == task) for task in np.flatnonzero(np.bincount(tasks))]
 
 
 def _unscaled(training: TrainingSet, roots: bool) -> Transform:
@@ -116,7 +120,7 @@ def _fences(training: TrainingSet, fill: Floats, low: Floats, high: Floats) -> t
     One slip of the decimal point, or -9999 for "unknown", would otherwise drown its column.
     """
     bulks = []
-    for rows in _task_rows(training):
+    for rows in _task_rows(training.tasks):
         probe = training.features[
             evenly(rows, max(_SAMPLE_CELLS // len(training.features.T), 100)), : len(fill)
         ]
@@ -146,7 +150,7 @@ def _scaled(training: TrainingSet, rough: Transform) -> Transform:
 
     Plain standardisation blows up rare words and border pixels.
     """
-    moments = [_moments(training, rows, rough) for rows in _task_rows(training)]
+    moments = [_moments(training, rows, rough) for rows in _task_rows(training.tasks)]
     # A task of pure noise, perhaps in other units, has no say in the scales.
     telling = [task for task, shows_signal in moments if shows_signal] or [task for task, _ in moments]
     n_rows, sums, squares, fourth_powers = np.sum(telling, axis=0)

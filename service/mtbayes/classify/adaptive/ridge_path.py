@@ -119,10 +119,14 @@ def cloud_of(rows: Floats, n_scored: int) -> Cloud:
 
 def inverse_root(gram: Floats, ridge: Floats | float) -> Floats:
     """Return the triangular float32 R with R R' = (gram + diag(ridge))^-1, for a regression at one ridge."""
-    from scipy.linalg import cholesky, lapack  # slow to load
+    from scipy.linalg import lapack  # slow to load
 
-    factor = cholesky(gram + ridge * np.eye(len(gram)), check_finite=False)
-    return np.asarray(lapack.dtrtri(factor)[0], np.float32)
+    matrix = gram.astype(float)
+    matrix.flat[:: len(gram) + 1] += ridge
+    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    return np.asarray(lapack.dtrtri(factor, overwrite_c=True)[0], np.float32)
 
 
 def _principal(gram: Floats) -> tuple[Floats, Floats]:

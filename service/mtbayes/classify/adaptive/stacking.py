@@ -17,7 +17,7 @@ from mtbayes.progress import checkpoint
 
 CANDIDATE_STRENGTH = 3.0  # in nats, among the candidates of one learner
 _SUM_FIRMNESS = 30.0
-_MAX_STEPS, _SETTLED = 30, 0.05
+_MAX_STEPS, _SETTLED = 30, 0.1
 
 
 @dataclass(frozen=True)
@@ -38,34 +38,31 @@ def stack(
     offered = prior > 0
     if not (offered.any() and len(labels)):
         return Stack(prior, np.zeros(logits.shape[1:]))
-    log_prior = np.log(prior[offered])
-    logits = logits[offered].astype(np.float32, copy=False)
-    flat, shape = logits.reshape(len(logits), logits[0].size), logits.shape[1:]
-    truth = np.equal.outer(np.arange(shape[0]), labels)
+    log_prior, total, rows = np.log(prior[offered]), prior.sum(), np.arange(len(labels))
+    logits, offsets = logits[offered].astype(np.float32, copy=False), np.asarray(offsets, np.float32)
+    logits -= logits.mean(axis=1, keepdims=True)  # so that a large constant in a row costs no precision
+    flat, of_label, identity = logits.reshape(len(logits), -1), logits[:, labels, rows], np.eye(len(logits))
 
     def evaluate(log_weights: Floats) -> tuple[float, Floats, Floats]:
         weights = np.exp(log_weights)
-        fitted = softmax((weights.astype(np.float32) @ flat).reshape(shape) + offsets, axis=0)
-        penalty = (
-            strength * (weights @ (log_weights - log_prior - 1) + prior.sum())
-            + _SUM_FIRMNESS * (weights.sum() - prior.sum()) ** 2 / 2
-        )
-        return penalty - np.log(fitted[truth] + 1e-30).sum(), weights, fitted.astype(np.float32)
+        fitted = softmax((weights.astype(np.float32) @ flat).reshape(logits.shape[1:]) + offsets, axis=0)
+        divergence = weights @ (log_weights - log_prior - 1) + total
+        penalty = strength * divergence + _SUM_FIRMNESS * (weights.sum() - total) ** 2 / 2
+        return penalty - np.log(fitted[labels, rows] + 1e-30).sum(dtype=float), weights, fitted
 
     log_weights = log_prior
     loss, weights, fitted = evaluate(log_weights)
     for _ in range(_MAX_STEPS):
         checkpoint()
-        centred = logits - np.einsum("cka,ka->ca", logits, fitted)[:, None]
-        spread = (centred * np.sqrt(fitted)).reshape(flat.shape)
-        inverse = np.linalg.inv(
-            (spread @ spread.T + _SUM_FIRMNESS) * weights + strength * np.eye(len(weights))
-        )
-        slopes = -np.einsum("cka,ka->ca", centred, truth)  # of each row's loss
+        weighted = logits * fitted
+        means = weighted.sum(axis=1)
+        curvature = weighted.reshape(flat.shape) @ flat.T - means @ means.T + _SUM_FIRMNESS
+        inverse = np.linalg.inv(curvature * weights + strength * identity)
+        slopes = means - of_label  # of each row's loss
         gradient = (
             slopes.sum(axis=1)
             + strength * (log_weights - log_prior)
-            + _SUM_FIRMNESS * (weights.sum() - prior.sum())
+            + _SUM_FIRMNESS * (weights.sum() - total)
         )
         step = inverse @ gradient
         if abs(gradient @ (weights * step)) < _SETTLED:
@@ -76,7 +73,7 @@ def stack(
         log_weights, (loss, weights, fitted) = log_weights - step, trial
 
     # One Newton step takes a row's own vote back, or the choice would flatter its held-out logits.
-    without_row = weights[:, None] * np.maximum(1 + inverse @ slopes, 0)
+    without_row = (weights[:, None] * np.maximum(1 + inverse @ slopes, 0)).astype(np.float32)
     all_weights = np.zeros(len(prior))
     all_weights[offered] = weights
-    return Stack(all_weights, np.einsum("ca,cka->ka", without_row, logits), loss)
+    return Stack(all_weights, np.sum(logits * without_row[:, None], axis=0), loss)

@@ -26,7 +26,7 @@ class Forest:
     task_masks: Ints  # (T, S)
     leaves: Floats  # (S, L)
     classes: Floats  # (S, K), how each tree counts towards each class
-    task_matrices: Floats  # (T, K, K)
+    weights: Floats  # (T, K, K), on the sum of the trees in each task
 
     @property
     def products(self) -> int:
@@ -43,10 +43,10 @@ class Forest:
             reached &= self.task_masks[task]
             values = self.leaves.take(np.bitwise_count(reached - 1) + self._first_leaves, mode="clip")
             np.matmul(values, self.classes, out=logits[block])
-        return np.asarray(logits @ self.task_matrices[task])
+        return np.asarray(logits @ self.weights[task])
 
     def mapped(self, matrices: Floats) -> Self:
-        return replace(self, task_matrices=self.task_matrices @ matrices)
+        return replace(self, weights=self.weights @ matrices)
 
     @cached_property
     def _edges_by_column(self) -> list[tuple[int, Floats]]:

@@ -13,7 +13,7 @@ from mtbayes.classify.predictor.terms import Kernel, Linear, Splines
 from mtbayes.classify.predictor.transform import Transform
 
 Term = Linear | Splines | Kernel | Forest
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,13 @@ class Predictor:
         """Estimate the work of one row, in multiplications."""
         return int(self.linear.weights[0].size + sum(term.products for term in self.curved))
 
+    @cached_property
+    def _curved_by_task(self) -> list[list[Term]]:
+        return [
+            [term for term in self.curved if term.weights[task].any()]
+            for task in range(len(self.linear.weights))
+        ]
+
     def logits(self, features: Floats, task: int) -> Floats:
         """Return the (N, K) logits of N rows of one task."""
         logits = np.empty((len(features), self.linear.intercepts.shape[1]))
@@ -44,7 +51,7 @@ class Predictor:
             rows, out = features[start : start + _ROWS_AT_ONCE], logits[start : start + _ROWS_AT_ONCE]
             z = self.transform.apply(rows, self.linear.weights.dtype)
             out[:] = self.linear.logits(rows, z, task)
-            for term in self.curved:
+            for term in self._curved_by_task[task]:
                 out += term.logits(rows, z, task)
         return logits
 

@@ -6,6 +6,7 @@ classes.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,7 +43,7 @@ class Ramps:
 
     def apply(self, features: Floats, z: Floats) -> Floats:
         """Return the (R + G, N) values of the functions."""
-        values = z.T[self.columns]
+        values = np.ascontiguousarray(z.T)[self.columns]
         values -= self.starts[:, None]
         values *= self.slopes[:, None]
         values.clip(0, 1, out=values)
@@ -81,15 +82,22 @@ class Landmarks:
 
     def apply(self, u: Floats, tasks: int | Ints) -> Floats:
         """Return the (N, H m) similarities of rows that are squashed and centred."""
-        values = u @ self.cross
-        values.reshape(len(u), self.relevance.shape[1], -1)[...] += (np.square(u) @ self.relevance)[..., None]
+        values = np.concatenate([u, np.square(u) @ self.relevance], axis=1) @ self._with_lengths
         values += self.offsets[tasks]
-        return np.reciprocal(values, out=values)
+        return np.asarray(np.reciprocal(values, out=values))
+
+    @cached_property
+    def _with_lengths(self) -> Floats:
+        """Return `cross` with H more rows, so that one product also adds each set's squared length of u."""
+        sets = np.eye(self.relevance.shape[1], dtype=np.float32)
+        return np.vstack([self.cross, sets.repeat(self.cross.shape[1] // len(sets), axis=1)])
 
 
 def squash(z: Floats) -> Floats:
     """Draw in the tails of the coordinates, or a few far rows would decide what counts as near."""
-    return np.tanh(z / 2)
+    scale = np.square(z)
+    scale += 6  # which leaves the result about linear up to two deviations
+    return np.divide(z, np.sqrt(scale, out=scale), out=scale)
 
 
 @dataclass(frozen=True)

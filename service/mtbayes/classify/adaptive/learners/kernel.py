@@ -6,7 +6,7 @@ machines of Radhakrishnan et al. (2024). That uses the labels, so it is cross-fi
 each with the relevance from one half of the rows, and each scores the other half.
 """
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -20,13 +20,13 @@ from mtbayes.classify.predictor.predictor import Term
 from mtbayes.classify.predictor.terms import Kernel, Landmarks, Linear, squash
 
 _PRIOR = 1.0
-_RIDGES = np.array([0.05, 0.25, 1.25])
+_RIDGES = np.array([0.08, 0.6])
 _LANDMARKS, _PILOT_LANDMARKS = (160, 256), 96
 _TASK_GAP = 0.03  # in squared distance, where that of two rows is 2 on average
 _TASK_BALANCE = 0.75  # 0 draws landmarks evenly over the rows, and 1 evenly over the tasks
 _FIRST_FLOOR, _FLOOR = 0.5, 0.03  # of the mean relevance
 _LINEAR_DISCOUNT = 0.6  # on the mean slope, which the linear learners have already
-_MAX_REFINEMENTS, _ROWS_PER_COLUMN_TO_REFINE = 3, 20
+_MAX_REFINEMENTS, _ROWS_PER_COLUMN_TO_REFINE = 3, 30
 _MAX_ROWS, _LANDMARK_CELLS, _PROBED_CELLS = 20_000, 1 << 20, 1 << 16
 
 
@@ -82,9 +82,7 @@ def learn_kernel(inputs: Inputs) -> Candidates | None:
             )
             scores[at][:, mine] = (targets[mine] * len(u) / (len(u) - 1) - residuals).T
     link = discriminant(scores, np.ascontiguousarray(targets[:n_scored].T), shares)
-    landmarks = Landmarks(
-        *map(np.hstack, zip(*(vars(each.landmarks).values() for each in bases), strict=True))
-    )
+    landmarks = Landmarks(*map(np.hstack, zip(*(astuple(each.landmarks) for each in bases), strict=True)))
     means, logits = (
         np.hstack([each.similarities.mean(axis=0) for each in bases]),
         np.hstack(weights) @ link.matrix,
@@ -124,7 +122,7 @@ def _squared_slopes(
     basis: _Basis, u: Floats, rows: Ints, targets: Floats, rng: np.random.Generator
 ) -> Floats:
     """Return the (D,) sums of the squared partial derivatives of a regression on that basis."""
-    root = inverse_root(basis.features.T @ basis.features, _RIDGES[1])
+    root = inverse_root(basis.features.T @ basis.features, _RIDGES.mean())
     weights = basis.whitening @ (root @ (root.T @ (basis.features.T @ targets)))
     # Each probed row looks at one class, which costs the same for any number of classes.
     probed = slice(None, None, 1 + len(rows) * u.shape[1] // _PROBED_CELLS)

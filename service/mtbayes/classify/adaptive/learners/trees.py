@@ -40,7 +40,7 @@ def learn_trees(inputs: Inputs) -> Candidates | None:
     n_folds = 1 if len(rows) > 3 * n_scored else _FOLDS
     folds = np.append(inputs.folds(inputs.scored, n_folds), np.full(len(rows) - n_scored, -1))
     n_leaves = int(np.clip(np.sqrt(len(rows) / 32), 8, 32))
-    rate = _RATE * (n_leaves / 8 * _MAX_ROUNDS / rounds) ** 0.4
+    rate = _RATE * ((n_leaves / 8) ** 0.5 * _MAX_ROUNDS / rounds) ** 0.4
 
     models, held_out = [], np.zeros((n_classes, n_scored))
     for fold in range(n_folds):
