@@ -48,8 +48,8 @@ joblib.dump(linear.LogisticRegression().fit(rows, rows[:, 0] > 0), "model.joblib
 
 
 @contextmanager
-def mlserver(environment):
-    """A logistic regression on 256 features, tuned: inference in process, no access log, metrics or gzip."""
+def mlserver(environment, train=_TRAIN):
+    """Serve the model that a script saves, tuned: inference in process, no access log, metrics or gzip."""
     port, programs = free_port(), Path(environment).absolute() / "bin"
     settings = {"host": "127.0.0.1", "http_port": port, "grpc_port": free_port(), "parallel_workers": 0}
     settings |= {"debug": False, "metrics_endpoint": None, "gzip_enabled": False}
@@ -61,7 +61,7 @@ def mlserver(environment):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "settings.json").write_text(json.dumps(settings))
         Path(folder, "model-settings.json").write_text(json.dumps(model))
-        subprocess.check_call([programs / "python", "-c", _TRAIN], cwd=folder)
+        subprocess.check_call([programs / "python", "-c", train], cwd=folder, stdout=subprocess.DEVNULL)
         with _serving(
             [programs / "mlserver", "start", "."], port, "/v2/models/model/ready", cwd=folder
         ) as url:

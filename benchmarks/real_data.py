@@ -1,12 +1,12 @@
 """The adaptive method on real data, through HTTP: the tables of docs/real-data.md.
 
-python -m benchmarks.real_data FOLDER [trials] [tables] [speed] [harm] [scaling] [curve]
+python -m benchmarks.real_data FOLDER [trials] [tables] [labels] [speed] [harm] [scaling] [curve]
 
-FOLDER holds `tools/transfer_trials.py`, and the data sets and baselines that it reads.
+FOLDER holds the trials in `tools/`, and the data sets and baselines that they read.
 """
 
 import argparse
-import importlib.util
+import importlib
 import json
 import sys
 import time
@@ -17,14 +17,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
 
 from benchmarks.harness import npy_bytes, print_table, seconds, uncached_server
-from benchmarks.rough_draws import draw_table
 
 
-def load_protocol(folder):
-    spec = importlib.util.spec_from_file_location("transfer_trials", folder / "tools/transfer_trials.py")
-    protocol = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(protocol)
-    return protocol
+def load_tool(folder, name):
+    sys.path.insert(0, str(folder / "tools"))
+    return importlib.import_module(name)
 
 
 def settings(protocol, binary_only=False):
@@ -57,37 +54,25 @@ def trials(server, protocol):
     print_table(["figure", "value"], summary.items())
 
 
-TABLES = {
-    "20 labels beside 400": {"sizes": [20, 400]},
-    "skewed columns": {"sizes": [20, 400], "skew": 0.8},
-    "sharp boundary": {"sizes": [20, 400], "sharpness": 30},
-    "60 one-hot columns": {"sizes": [20, 400], "categories": (10, 20, 30)},
-    "four classes": {"sizes": [20, 400], "n_classes": 4},
-    "ten tasks of 20": {"sizes": [20] * 10},
-    "one task of 3,000, sharp and skewed": {"sizes": [3000], "sharpness": 30, "skew": 0.8},
-}
+def tables(server, protocol):
+    """The same on tables, beside logistic regression, a forest, boosting and CatBoost."""
+    tool, folder = load_tool(protocol.SHARED, "table_trials"), protocol.SHARED / "data/tables"
+    reference = json.loads((folder / "peers.json").read_text())
+    summary = tool.compare(server.client, tool.tables(folder), reference, semi=True, declare=True)
+    print()
+    print_table(["figure", "value"], summary.items())
 
 
-def tables(server, _protocol):
-    """Simulated tables whose tasks are identical, which is the best case for pooling them."""
-
-    def errors(sample):
-        rows = sample.training
-        names = np.char.add("t", rows.tasks.astype(str))
-        model_id = fit(server.client, features=rows.features, labels=rows.labels, tasks=names)
-        query = {"model_id": model_id, "task": "t0"}
-        ours = server.client.call("/predict/file", params=query, content=npy_bytes(sample.features))["labels"]
-        spread = rows.features.std(axis=0)
-        pooled = LogisticRegressionCV(cv=3, scoring="neg_log_loss").fit(rows.features / spread, rows.labels)
-        return np.mean(ours != sample.labels), np.mean(
-            pooled.predict(sample.features / spread) != sample.labels
-        )
-
-    def line(name, table):
-        means = np.mean([errors(draw_table(seed, **table)) for seed in range(100, 120)], axis=0)
-        return name, *(f"{100 * mean:.1f}" for mean in means)
-
-    print_table(["table", "error", "pooled logistic regression"], (line(*item) for item in TABLES.items()))
+def labels(server, protocol):
+    """Fits on 5 to 20 labels, and on none, beside pooled logistic regression."""
+    tool = load_tool(protocol.SHARED, "label_trials")
+    kinds = {
+        "wide": list(protocol.problems()),
+        "tables": list(tool.table_problems(protocol.SHARED / "data/tables")),
+    }
+    for section in (tool.tails, tool.no_labels):
+        wide, narrow = (tool.run(server.client, section, problems) for problems in kinds.values())
+        print_table([section.__name__, *kinds], ([name, wide[name], narrow[name]] for name in wide))
 
 
 def speed(server, protocol):
@@ -215,7 +200,7 @@ def curve(server, protocol):
 
 
 def main():
-    parts = {part.__name__: part for part in (trials, tables, speed, harm, scaling, curve)}
+    parts = {part.__name__: part for part in (trials, tables, labels, speed, harm, scaling, curve)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help="all of them by default")
@@ -223,7 +208,7 @@ def main():
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no part is called {', '.join(sorted(unknown))}")
     warnings.filterwarnings("ignore", module="sklearn")
-    protocol = load_protocol(arguments.folder)
+    protocol = load_tool(arguments.folder, "transfer_trials")
     with uncached_server() as server:
         for name in arguments.parts or parts:
             print(f"## {name}\n")

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.rough_draws import Draw, draw
+from benchmarks.rough_draws import Draw, draw, draw_table
 from mtbayes.classify.adaptive import fit_adaptive, fit_linear
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.training import KnownParameters, TrainingSet
@@ -125,6 +125,44 @@ def test_counts_are_judged_by_their_proportions():
     assert np.mean(probabilities.argmax(axis=1) != labels[1::4]) < 0.08
 
     assert np.isfinite(classifier.probabilities(np.array([[0.0] * 64, [-1.0] * 64]), 0)).all()
+
+
+def test_rare_words_that_mean_nothing_are_not_blown_up():
+    def with_rare_words(seed):
+        rng = np.random.default_rng(seed)
+        return draw(seed, [150], dimension=20, decay=0.2).changed(
+            lambda x: np.hstack([x, rng.random((len(x), 400)) < 0.01])
+        )
+
+    assert mean_error(with_rare_words) < 0.15  # plain standardisation gives 0.18
+
+
+def test_calibration_moves_the_boundary_between_a_tight_class_and_a_loose_one():
+    def uneven(seed):
+        sample = draw(seed, [150], dimension=200, decay=0.3, separation=2)
+        means = np.array([sample.features[sample.labels == label].mean(axis=0) for label in (0, 1)])
+
+        def spread(x, labels):
+            return means[labels] + (x - means[labels]) * np.where(labels, 0.4, 1.3)[:, None]
+
+        rows = replace(sample.training, features=spread(sample.training.features, sample.training.labels))
+        return Draw(rows, spread(sample.features, sample.labels), sample.labels)
+
+    assert mean_error(uneven) < 0.065  # the boundary halfway between the classes gives 0.08
+
+
+def test_a_related_task_steadies_the_expected_error_of_ten_labels():
+    samples = [draw_table(seed, [10, 400]) for seed in range(30)]
+    fits = [fit_linear(sample.training) for sample in samples]
+    assert (
+        np.mean(
+            [
+                abs(fit.error.expected[0] - sample.error(fit))
+                for sample, fit in zip(samples, fits, strict=True)
+            ]
+        )
+        < 0.04
+    )
 
 
 def test_a_task_borrows_the_classes_it_lacks():

@@ -145,8 +145,8 @@ GATES = {
         lambda seed, k: replace(
             s := draw(seed, [300], 20, 4, separation=6), training=replace(s.training, n_classes=k)
         ),
-        21,
-        22,
+        23,
+        24,
     ),
 }
 

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from mtbayes.classify.adaptive import fit_linear
-from mtbayes.classify.adaptive.boosted import forest_of
+from mtbayes.classify.adaptive.boosted import Booster, forest_of
 from mtbayes.classify.predictor.matrix_form import MatrixForm
 from mtbayes.classify.training import TrainingSet
 
@@ -40,7 +40,7 @@ def test_the_forest_is_scikit_learn_s(n_classes, n_leaves, categorical):
     )
     model.fit(np.column_stack([cells, tasks]), labels)
     outputs = np.eye(n_classes)[n_classes == 2 :]
-    forest = forest_of([(model, np.arange(5), outputs)], 4)
+    forest = forest_of([Booster(model, np.arange(5), outputs, 0)], 4)
 
     new = table(rng, 700)[0]
     new[:50, 3], new[50:60, 0] = np.arange(50), 1e100  # categories that it has not seen, and far cells

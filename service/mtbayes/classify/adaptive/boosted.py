@@ -15,6 +15,18 @@ from mtbayes.classify.predictor.forest import Forest
 _TASK = -1  # in place of a column
 
 
+class Booster(NamedTuple):
+    model: Any  # a fitted HistGradientBoostingClassifier
+    columns: Ints  # of the row as sent, which it read before the task
+    outputs: Floats  # (outputs, K), the class that each of its outputs is the logit of
+    offsets: Floats  # (K,)
+
+    @property
+    def intercepts(self) -> Floats:
+        """Return the (K,) logits before any tree."""
+        return np.asarray(self.model._baseline_prediction[0] @ self.outputs + self.offsets)
+
+
 class _Split(NamedTuple):
     tree: int
     left: int  # the bits of the leaves on each side
@@ -30,12 +42,12 @@ class _Split(NamedTuple):
         return np.where(known, left, self.missing_goes_left)
 
 
-def forest_of(models: list[tuple[Any, Ints, Floats]], n_tasks: int) -> Forest:
-    """Join models, each with the columns that it read before the task, and its (outputs, K) classes."""
+def forest_of(boosters: list[Booster], n_tasks: int) -> Forest:
+    """Return the mean of the boosters' trees."""
     splits: dict[int, list[_Split]] = defaultdict(list, {_TASK: []})
     leaves: list[Floats] = []
     classes: list[Floats] = []
-    for model, columns, outputs in models:
+    for model, columns, outputs, _ in boosters:
         # The model moves its categories to the front, and numbers their levels anew.
         is_category = (
             model.is_categorical_ if model.is_categorical_ is not None else np.zeros(len(columns) + 1, bool)
@@ -72,7 +84,7 @@ def forest_of(models: list[tuple[Any, Ints, Floats]], n_tasks: int) -> Forest:
         masks=np.ascontiguousarray(np.concatenate([task_masks[:0], *map(masks, edges, used)])),
         task_masks=np.ascontiguousarray(task_masks),
         leaves=np.array([[*values, *[0] * (width - len(values))] for values in leaves], np.float32),
-        classes=np.array(classes, np.float32),
+        classes=np.array(classes, np.float32) / len(boosters),
         weights=np.tile(np.eye(len(classes[0])), (n_tasks, 1, 1)),
     )
 

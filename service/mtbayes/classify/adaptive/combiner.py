@@ -1,9 +1,6 @@
 """The combiner, which weighs every learner's candidates in every task by `stacking`."""
 
-from functools import partial
-
 import numpy as np
-from scipy.special import expit
 
 from mtbayes.arrays import Floats
 from mtbayes.classify.adaptive.inputs import Candidates, Inputs
@@ -15,7 +12,6 @@ _LEARNER_STRENGTH, _TASK_STRENGTH = (
     25.0,
 )  # in nats: of the learners' priors, and of all the tasks on one
 _NEGLIGIBLE_SHARE = 0.05
-_LOOSE_STRENGTH, _LOOSE_LOG_ODDS, _LABELS_TO_OVERRULE = 1.0, -4.0, 300
 
 
 def combine(inputs: Inputs, offers: list[Candidates]) -> tuple[list[Floats], Floats]:
@@ -51,22 +47,11 @@ def _by_task(inputs: Inputs, logits: Floats, prior: Floats, strength: float) -> 
     if len(logits) == 1:
         return Stack(prior, logits[0])
     labels, offsets = inputs.training.labels[inputs.scored], absent_classes(inputs.counts)[..., None]
-    tasks = []
-    for task, span in enumerate(inputs.spans):
-        weigh = partial(stack, logits[..., span], labels[span], prior[task], offsets[task])
-        found = weigh(strength)
-        is_firm = strength > CANDIDATE_STRENGTH and span.stop - span.start < _LABELS_TO_OVERRULE
-        tasks.append(_firm_or_loose(found, weigh(_LOOSE_STRENGTH)) if is_firm else found)
+    tasks = [
+        stack(logits[..., span], labels[span], prior[t], offsets[t], strength)
+        for t, span in enumerate(inputs.spans)
+    ]
     return Stack(np.array([task.weights for task in tasks]), np.hstack([task.held_out for task in tasks]))
-
-
-def _firm_or_loose(firm: Stack, loose: Stack) -> Stack:
-    """Let a few labels overrule a firm prior that they plainly contradict, as in a task unlike the others."""
-    share = expit(firm.loss - loose.loss + _LOOSE_LOG_ODDS)
-    return Stack(
-        firm.weights + share * (loose.weights - firm.weights),
-        firm.held_out + share * (loose.held_out - firm.held_out),
-    )
 
 
 def _across_tasks(inputs: Inputs, logits: Floats, prior: Floats, strength: float) -> Stack:

@@ -24,7 +24,6 @@ _MAX_STEPS, _SETTLED = 30, 0.1
 class Stack:
     weights: Floats  # (..., C)
     held_out: Floats  # (K, A), with each row left out of the weighing too
-    loss: float = 0.0  # what the weights minimise
 
 
 def stack(
@@ -76,4 +75,4 @@ def stack(
     without_row = (weights[:, None] * np.maximum(1 + inverse @ slopes, 0)).astype(np.float32)
     all_weights = np.zeros(len(prior))
     all_weights[offered] = weights
-    return Stack(all_weights, np.sum(logits * without_row[:, None], axis=0), loss)
+    return Stack(all_weights, np.sum(logits * without_row[:, None], axis=0))

@@ -33,10 +33,8 @@ class Forest:
         return 100 * len(self.columns) + 10 * len(self.leaves)
 
     def logits(self, features: Floats, z: Floats, task: int) -> Floats:
-        bins = np.empty((len(self.columns), len(features)), np.intp)
-        for at, (column, edges) in enumerate(self._edges_by_column):
-            bins[at] = edges.searchsorted(features[:, column])
-        bins += self.first_bins[:-1, None]
+        found = list(map(np.ndarray.searchsorted, self._edges_by_column, features.T[self.columns]))
+        bins = np.array(found, np.intp).reshape(-1, len(features)) + self.first_bins[:-1, None]
         logits = np.empty((len(features), self.classes.shape[1]), np.float32)
         for block in blocks(len(features), len(self.leaves)):
             reached = np.bitwise_and.reduce(self.masks.take(bins[:, block], axis=0))
@@ -49,8 +47,8 @@ class Forest:
         return replace(self, weights=self.weights @ matrices)
 
     @cached_property
-    def _edges_by_column(self) -> list[tuple[int, Floats]]:
-        return list(zip(self.columns.tolist(), np.split(self.edges, self.first_bins[1:-1]), strict=False))
+    def _edges_by_column(self) -> list[Floats]:
+        return np.split(self.edges, self.first_bins[1:-1])
 
     @cached_property
     def _first_leaves(self) -> Ints:

@@ -84,7 +84,7 @@ class Landmarks:
         """Return the (N, H m) similarities of rows that are squashed and centred."""
         values = np.concatenate([u, np.square(u) @ self.relevance], axis=1) @ self._with_lengths
         values += self.offsets[tasks]
-        return np.asarray(np.reciprocal(values, out=values))
+        return np.asarray(np.divide(1, values, out=values))
 
     @cached_property
     def _with_lengths(self) -> Floats:
