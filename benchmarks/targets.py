@@ -40,11 +40,10 @@ def mixed_specifications(count, rng):
     return specifications, problems
 
 
-def fitted_model(api, rng):
+def fitted_model(api, rng, **options):
     rows = rng.normal(size=(500, 256))
-    return api.call("/fit-supervised", {"dataset_id": api.upload(features=rows, labels=rows[:, 0] > 0)})[
-        "model_id"
-    ]
+    dataset_id = api.upload(features=rows, labels=rows[:, 0] > 0)
+    return api.call("/fit-supervised", {"dataset_id": dataset_id, **options})["model_id"]
 
 
 def _median_rates(*requests):
@@ -56,12 +55,14 @@ def rates(peer_environment, rng):
     """Rows of (work, way, size, seconds, peak bytes, peer, peer's seconds, target)."""
     row = rng.normal(size=(1, 256))
     with fresh_server() as server, peers.empty_fastapi() as empty, peers.mlserver(peer_environment) as infer:
-        predict = {"model_id": fitted_model(server.client, rng), "features": row}
-        nothing, cached, fresh, ours, theirs = 1 / _median_rates(
+        predict = {"model_id": fitted_model(server.client, rng, method="linear"), "features": row}
+        by_default = predict | {"model_id": fitted_model(server.client, rng)}
+        nothing, cached, fresh, ours, default, theirs = 1 / _median_rates(
             (f"{empty}/empty", b"{}"),
             (f"{server.url}/bayes-risk", RISK % b"0"),
             (f"{server.url}/bayes-risk", RISK % b"COUNT"),
             (f"{server.url}/predict", predict),
+            (f"{server.url}/predict", by_default),
             (infer, peers.mlserver_request(row)),
         )
         way = "JSON, 16 connections"
@@ -69,11 +70,12 @@ def rates(peer_environment, rng):
         yield "/bayes-risk, fresh", way, "2 tasks", fresh, None, "empty FastAPI route", nothing, 0.4
         yield "/predict", way, "1 x 256", ours, None, "empty FastAPI route", nothing, 0.5
         yield "/predict", way, "1 x 256", ours, None, "MLServer", theirs, 2
+        yield "/predict, default method", way, "1 x 256", default, None, "MLServer", theirs, None
 
     rows = rng.normal(size=(10_000, 256))
     with open_bench() as bench, peers.mlserver(peer_environment) as infer:
         model_id, theirs = (
-            fitted_model(bench.api, rng),
+            fitted_model(bench.api, rng, method="linear"),
             seconds(sender(infer, peers.mlserver_request(rows)), 9),
         )
         as_json = bench.request("/predict", {"model_id": model_id, "features": rows})
