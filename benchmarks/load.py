@@ -145,6 +145,7 @@ def stalls(rng):
         }
         prober = multiprocessing.Process(target=keep_probing, args=(server.url, longest), daemon=True)
         prober.start()
+        time.sleep(1)  # for it to start and connect
         header = ["request", "status", "its time, s", "longest wait of a probe, s"]
         print_table(header, itertools.chain(rows(*cases.items()), beside_a_fit()))
         prober.terminate()

@@ -1,5 +1,6 @@
 """One HTTP request and its response: the body within its limits, the format to answer in, and the reply."""
 
+import asyncio
 import gzip
 import io
 import zlib
@@ -81,6 +82,7 @@ class Exchange:
                 await send(
                     {"type": "http.response.body", "body": body[start - MIB : start], "more_body": True}
                 )
+                await asyncio.sleep(0)  # a caller that keeps up would never make it wait
         await send({"type": "http.response.body", "body": body[start:]})
 
     async def _received(self, limit: int) -> Body:

@@ -8,6 +8,7 @@
 So the server's own process never computes for long, and nothing short queues behind a fit.
 """
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -61,6 +62,10 @@ class Engine:
 
     async def _in_the_server(self, call: Call, departure: Departure) -> Answer | Call:
         workspace, run_many = Workspace(self.storage, call.owner, may_wait=False), call.operation.run_many
+        if call.operation.takes_json and not call.operation.cached:
+            # Waiting requests are all parsed, and then all run: each stage's code stays in the CPU's cache.
+            call.read()
+            await asyncio.sleep(0)
         try:
             step = advance(workspace, call, 0 if run_many else _INLINE_SECONDS)
             if run_many and step is call and call.seconds <= _INLINE_SECONDS:
