@@ -358,3 +358,24 @@ def test_a_models_plan_and_curve_agree_and_start_from_its_expected_error(api):
     )
     assert (existing["action"], existing["reachable"]) == ("label_existing", False)
     assert later["expected_error"] < existing["risk"] < today["expected_error"]
+
+
+def test_a_threshold_beyond_any_table_is_still_answered(api):
+    faint = {"tasks": [{"snr": 1e-155, "alpha": 1e12, "eta": 0}], "n_classes": 100}
+    [group] = api.call("/phase-threshold", faint)["groups"]
+    assert group["snr_factor_message_passing"] == pytest.approx(50 / 1e6 / 1e-155)
+    assert not group["feasible"]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.95])
+def test_guessing_meets_a_target_at_the_rare_share(api, share):
+    specification = {"tasks": [RARE["tasks"][0] | {"positive_share": share}]}
+    options = api.call("/plan", {"specification": specification, "target_risk": 0.05})["options"]
+    assert {option["amount"] for option in options} == {0}
+
+
+def test_a_simulation_survives_draws_whose_labels_lack_the_rare_class(api):
+    specification = {"dimension": 20, "tasks": [{"snr": 1, "labeled": 10, "positive_share": 0.01}]}
+    request = {"specification": specification, "method": "adaptive", "trials": 3}
+    [task] = api.call("/simulate", request)["tasks"]
+    assert task["measured_error"] == pytest.approx(0.01, abs=0.01)

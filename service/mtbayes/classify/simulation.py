@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from mtbayes.arrays import Bools, Floats
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import Fit
+from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.paper.orientation import best_names
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.sampling import Design, TrueMixture, draw_rows
-from mtbayes.classify.training import KnownParameters, TrainingSet
+from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.progress import checkpoint
 from mtbayes.theory.risk import bayes_risk
 from mtbayes.theory.threshold import phase_threshold
@@ -62,7 +63,9 @@ def simulate(
         checkpoint(trial / trials)
         rng = np.random.default_rng([seed, trial])
         sample = drawn.draw(seed=rng)
-        classifier = fit(sample.training, known, seed).classifier
+        # A rare class is often missing from the labels, and only the paper's method can do without it.
+        one_class = len(np.setdiff1d(sample.training.labels, UNLABELED)) == 1
+        classifier = (fit_paper if one_class else fit)(sample.training, known, seed).classifier
         for task in range(len(empty)):
             counts = _confusion_counts(classifier, sample.mixture, task, n_test, rng)
             errors[trial, task] = (

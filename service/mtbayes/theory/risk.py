@@ -76,7 +76,8 @@ def risk_at(overlap: Floats, problem: Problem) -> Floats:
 
 def _of_uneven_classes(overlap: Floats, share: Floats) -> Floats:
     """The threshold moves towards the rare class by half the log-odds of the shares."""
-    rare, separation = np.minimum(share, 1 - share), np.sqrt(overlap)
+    rare = np.where(share < 0.5, share, (1 - share).round(15))  # 1 - 0.95 would miss a target of 0.05
+    separation = np.sqrt(overlap)
     with np.errstate(divide="ignore"):
         shift = -logit(rare) / 2 / separation
     risk: Floats = rare * ndtr(shift - separation) + (1 - rare) * ndtr(-shift - separation)

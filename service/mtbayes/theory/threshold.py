@@ -12,6 +12,7 @@ from mtbayes.theory.problem import Problem
 from mtbayes.theory.stacked import batch_last
 
 _LEAST_FACTOR = 1e-13  # of the one at which message passing starts; the rarest class allowed needs 1e-11
+_LARGEST_PROBE = 1e100  # beyond this snr or alpha the solver would overflow, so none is searched for
 _TOLERANCE = 1e-7
 _PROBES_ENTRIES, _MAX_PROBES = 4000, 31
 
@@ -54,7 +55,8 @@ def feasible_factor(problem: Problem, threshold: Threshold, parameter: Literal["
     """
     reach, [factor] = threshold.informants[0], message_passing_factor(threshold, parameter)
     has_rows = problem.alpha[0] > 0
-    sought = has_rows & (reach & problem.extended).any(axis=1) & (factor > 0) & (factor < np.inf)
+    in_range = (factor > 0) & (factor < _LARGEST_PROBE / max(getattr(problem, parameter).max(), 1))
+    sought = has_rows & (reach & problem.extended).any(axis=1) & in_range
     if not sought.any():
         return np.asarray(factor)
     # Groups do not affect each other, so all are searched together, each at several factors a round.
