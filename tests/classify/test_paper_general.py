@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_classification
 
 from benchmarks.model_draws import Setting, exact_error, in_other_units
 from mtbayes.classify.paper import fit_if_model_holds, fit_paper
@@ -100,6 +100,54 @@ def test_a_class_made_of_two_groups_is_not_taken_for_wrong_labels():
             one_task(features, np.where(np.arange(330) < 30, groups % 2, UNLABELED))
         ).paper_model
         assert isinstance(model, str) or not model.label_noise.any()
+
+
+def two_groups_a_class(seed):
+    """Return the fit to 60 right labels and 100 unlabelled rows, and its error."""
+    features, classes = make_classification(2000, 20, n_redundant=0, random_state=seed)
+    fit = fit_paper(one_task(features[:160], np.where(np.arange(160) < 60, classes[:160], UNLABELED)))
+    return fit, np.mean(fit.classifier.probabilities(features[1000:], 0).argmax(axis=1) != classes[1000:])
+
+
+def test_labels_that_go_against_one_side_of_a_group_are_not_wrong():
+    fit, error = two_groups_a_class(46)
+    assert fit.error.expected[0] == pytest.approx(error, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", [39, 50])
+def test_the_interval_allows_that_a_few_labels_are_right_after_all(seed):
+    fit, error = two_groups_a_class(seed)
+    assert fit.error.high[0] > error - 0.02
+
+
+@pytest.mark.parametrize("seed", [40, 55])
+def test_uneven_groups_that_the_labels_do_not_name_promise_nothing(seed):
+    features, classes = make_classification(2000, 100, n_redundant=0, random_state=seed)
+    fit = fit_paper(one_task(features[:330], np.where(np.arange(330) < 30, classes[:330], UNLABELED)))
+    assert fit.error.expected[0] > 0.4
+
+
+def test_many_labels_that_are_wrong_at_random_leave_a_narrow_interval():
+    rows = Setting((3,), (1000,), (0,), dimension=20, label_noise=0.2).draw(0).training
+    assert fit_paper(rows).error.high[0] < 0.06
+
+
+@pytest.mark.parametrize("wrong", [0, 0.3])
+def test_a_given_label_noise_never_promises_an_error_of_zero(wrong):
+    errors, expected = [], []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        classes = rng.integers(2, size=3000)
+        features = rng.standard_normal((3000, 20)) * np.linspace(0.1, 1.2, 20)
+        features[:, -1] += 3 * classes
+        labels = (classes ^ (rng.random(3000) < wrong))[:300]
+        fit = fit_paper(one_task(features[:300], labels), KnownParameters(label_noise=np.array([0.3])))
+        assert fit.error.low[0] > 0
+        errors.append(
+            np.mean(fit.classifier.probabilities(features[300:], 0).argmax(axis=1) != classes[300:])
+        )
+        expected.append(fit.error.expected[0])
+    assert np.mean(expected) == pytest.approx(np.mean(errors), abs=0.04)
 
 
 def test_held_out_logits_allow_for_wrong_labels():

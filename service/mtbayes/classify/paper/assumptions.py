@@ -1,7 +1,7 @@
 """Do the rows look like the model's: isotropic noise around the class means?"""
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, expit, logsumexp
 
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.paper.classes import log_likelihoods, normalised, probabilities_of
@@ -15,6 +15,8 @@ _ORDINARY_MEAN = 2.0  # its length, in units of the noise
 _VISIBLE_OVERLAP = 0.3  # below it two humps look like one
 _DECISIVE_LOG_ODDS, _HARMLESS_LOG_ODDS_PER_ROW = 6.0, 0.005
 _HARMLESS_IMBALANCE, _BY_CHANCE = 0.1, 0.0027
+_SUBGROUP_ODDS = 0.25  # before the rows are seen
+_SUBGROUP_STRENGTHS = np.array([0.1, 0.25, 0.5])  # what one label may add to the chi-square of their test
 
 
 def follows_model(tasks: list[TaskRows], posterior: Posterior, with_signal: Bools) -> bool:
@@ -36,6 +38,23 @@ def labeled_noise_is_isotropic(tasks: list[TaskRows]) -> bool:
         _is_anisotropic(rows.features[: rows.n_labeled], rows.corners[rows.labels].T, across=rows.labeled_sum)
         for rows in tasks
     )
+
+
+def chance_of_subgroups(rows: TaskRows, posterior: Posterior, task: int) -> float:
+    """Return the chance that labels which seem wrong are right, and mark a further group of their class.
+
+    Rows with such labels lie to one side, across W. If the labels are wrong at random they do not, and the
+    squared length of their sum is a chi-square, whose root is nearly normal with a variance of one half.
+    """
+    codes = rows.corners[rows.labels].T
+    named = np.pad(codes - codes.mean(axis=1, keepdims=True), [(0, 0), (0, len(rows) - rows.n_labeled)])
+    classes = orthonormal(probabilities_of(posterior.beliefs.soft_labels[task]))
+    mistakes, axes = orthonormal(named - named @ classes.T @ classes), orthonormal(posterior.means[task])
+    lean = project(rows.features.T, mistakes) / posterior.noise[task]
+    length, n_free = np.linalg.norm(lean - lean @ axes.T @ axes), len(lean) * (rows.dimension - len(axes))
+    lengths = np.sqrt(n_free + rows.n_labeled * _SUBGROUP_STRENGTHS)
+    log_ratios = (length - np.sqrt(n_free)) ** 2 - (length - lengths) ** 2
+    return float(expit(logsumexp(log_ratios, b=_SUBGROUP_ODDS / len(lengths))))
 
 
 def spread_out(n_rows: int, most: int) -> Ints:

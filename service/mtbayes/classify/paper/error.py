@@ -6,9 +6,10 @@ It is the error against the true classes. Against labels that are sometimes wron
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv, expit, gammaln, ndtr, ndtri
+from scipy.special import betainc, betaincinv, expit, gammaln, ndtr, ndtri
 
 from mtbayes.arrays import Floats, Ints
+from mtbayes.classify.paper.assumptions import chance_of_subgroups
 from mtbayes.classify.paper.calibration import calibrate
 from mtbayes.classify.paper.classes import probabilities_of
 from mtbayes.classify.paper.label_noise import losses_by_counts
@@ -23,6 +24,7 @@ _OWN_NOISE = np.arange(-8, 5.1, 0.5)  # for the trapezoid rule
 _OWN_NOISE_WEIGHTS = np.exp(-(_OWN_NOISE**2) / 2) / np.exp(-(_OWN_NOISE**2) / 2).sum()
 _PRIOR_LABELS = 2.0  # what the formula is worth on rows that do not follow the model
 _AGREEMENT = 3.5  # standard errors
+_REFUTED = 0.995  # the chance that the labels are wrong less often than their given noise
 _LARGEST_FEEDBACK = 0.8
 _NEAR_GUESSING = 0.9
 _DECISIVENESS = 2.0  # so that labels two standard errors above chance leave a doubt of about 5%
@@ -70,9 +72,14 @@ def _task_error(solution: Solution, task: int) -> TaskError:
         and not signal_given
         and _labels_show_nothing(rows.labels, likelihoods)
     ):
+        if rows.label_noise_estimated:  # the shares are then those of groups that the labels do not name
+            guessing = chance
         high = max(error.high, guessing)
         return replace(error, expected=guessing, low=min(error.low, guessing), high=high, learnable=False)
 
+    if rows.label_noise_estimated and chance_of_subgroups(rows, posterior, task) > _TAILS[0]:
+        if_right = _by_held_out(rows, likelihoods, prior, 0.0, guessing)  # were the labels right after all
+        error = replace(error, high=max(error.high, if_right.high))
     if solution.up_to_label_swap[task]:
         return replace(error, expected=min(error.expected, chance), high=min(error.high, chance))
     if solution.sign_assumed[
@@ -163,7 +170,12 @@ def _by_held_out(
     guess = label_noise + kept * first_guess
     wrong = mistakes + _PRIOR_LABELS * guess
     right = rows.n_labeled - mistakes + _PRIOR_LABELS * (1 - guess)
-    rates = np.array([wrong / (wrong + right), *betaincinv(wrong, right, _TAILS)])
+    # No rule goes against the labels less often than they are wrong, so that part of the law is cut off.
+    cut = betainc(wrong, right, label_noise) if label_noise else 0.0
+    if cut > _REFUTED:  # the labels are better than was said: count against them as they are
+        return _by_held_out(rows, likelihoods, prior, 0.0, first_guess)
+    mean = wrong / (wrong + right) * (1 - betainc(wrong + 1, right, label_noise)) / (1 - cut)
+    rates = np.array([mean, *betaincinv(wrong, right, cut + (1 - cut) * _TAILS)])
     return _covering(*np.clip((rates - label_noise) / kept, 0, 1))
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats
-from mtbayes.classify.paper.assumptions import follows_model, labeled_noise_is_isotropic
+from mtbayes.classify.paper.assumptions import chance_of_subgroups, follows_model, labeled_noise_is_isotropic
 from mtbayes.classify.paper.classes import second_moment
 from mtbayes.classify.paper.groups import Groups
 from mtbayes.classify.paper.label_noise import ScoreMixture, looks_surprising, losses_by_counts
@@ -36,6 +36,7 @@ _FAINT_VARIANCE = 0.5  # that the classes add to the scores, whose noise has var
 _WELL_AIMED = 0.5  # the squared cosine of W with the class mean
 _SPIKE_LEVEL, _SPIKE_SURPLUS = 0.05, 1.3
 _FURTHER_SPIKE_LEVEL = 0.002
+_LIKELY_SUBGROUPS = 0.8
 _QUICK_STEPS = 12  # of Lanczos iteration: enough for a spike that is worth a run
 _SLACK, _STANDARD_ERRORS = 1.0, 2.0  # on the total log loss of the held-out labels
 _CREDIBLE_NOISE = 0.8  # of the noise that makes labels useless; more than this needs strong support
@@ -147,8 +148,12 @@ def _is_proved(rows: TaskRows, posterior: Posterior, task: int) -> bool:
         agree = not _plainly_worse(losses, by_counts_alone)
     else:
         agree = _plainly_worse(by_counts_alone, losses)
-    agree &= bool(posterior.mean_overlap[task] > 0)
-    return agree and ScoreMixture(rows, *_scores_overlap_and_shares(rows, posterior, task)).is_noisy(_PROOF)
+    return (
+        agree
+        and bool(posterior.mean_overlap[task] > 0)
+        and chance_of_subgroups(rows, posterior, task) < _LIKELY_SUBGROUPS
+        and ScoreMixture(rows, *_scores_overlap_and_shares(rows, posterior, task)).is_noisy(_PROOF)
+    )
 
 
 def _plainly_worse(losses: Floats, rival_losses: Floats) -> bool:
