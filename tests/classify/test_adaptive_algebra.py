@@ -120,7 +120,7 @@ def test_stacking_minimises_its_objective_and_takes_back_each_row_s_vote():
             weights = np.exp(log_weights)
             fit = log_softmax(np.tensordot(weights, logits, 1), axis=0)[labels[rows], rows].sum()
             divergence = weights @ (log_weights - np.log(prior) - 1)
-            return 3 * divergence + stacking._SUM_FIRMNESS * (weights.sum() - 1) ** 2 / 2 - fit
+            return 3 * divergence + stacking._SUM_PRECISION * (weights.sum() - 1) ** 2 / 2 - fit
 
         return np.exp(minimize(objective, np.log(prior)).x)
 

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.rough_draws import Draw, draw, draw_table
 from mtbayes.classify.adaptive import fit_adaptive, fit_linear
+from mtbayes.classify.adaptive.twins import separate_twins
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 
 
@@ -153,3 +154,88 @@ def test_zeros_are_not_learnable(shape):
     fit = fit_adaptive(one_task(np.zeros(shape), np.arange(shape[0]) % 2))
     assert not fit.learnable[0]
     assert fit.error.expected[0] == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("fit", [fit_adaptive, fit_linear])
+def test_one_stray_label_of_a_third_class_changes_little(fit):
+    sample = draw_table(0, [5000], dimension=8)
+    rows = replace(sample.training, labels=np.append(2, sample.training.labels[1:]), n_classes=3)
+    stray = fit(rows)
+    assert stray.learnable[0]
+    assert sample.log_loss(stray) < 1.1 * sample.log_loss(fit(sample.training))
+
+
+@pytest.mark.parametrize(("dimension", "jitter", "relabeled"), [(200, 1e-4, 0), (8, 0.01, 0), (200, 0, 15)])
+def test_copies_that_differ_a_little_do_not_flatter_the_error(dimension, jitter, relabeled):
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(100, dimension)), np.arange(100) % 2
+    copies = np.vstack([rows, rows + jitter * rng.normal(size=rows.shape)])
+    fit = fit_adaptive(one_task(copies, np.append(labels, labels ^ (np.arange(100) < relabeled))))
+    assert fit.error.expected[0] > 0.4
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 10])
+def test_distinct_rows_are_all_kept(dimension):
+    for seed in range(20):
+        rows = np.random.default_rng(seed).normal(size=(200, dimension))
+        kept, _ = separate_twins(one_task(rows, np.arange(200) % 2), rows.astype(np.float32))
+        assert len(kept) == 200
+
+
+def gaussian_classes(n_rows, dimension=5):
+    labels = np.arange(n_rows) % 2
+    noise = np.random.default_rng(n_rows).normal(size=(n_rows, dimension))
+    return noise + 1.5 * (2 * labels[:, None] - 1) / np.sqrt(dimension), labels  # a Bayes risk of 6.7%
+
+
+def test_gaussian_tasks_whose_labels_are_of_one_class_still_tell_both_classes():
+    (rows, labels), fresh = gaussian_classes(140), gaussian_classes(2000)
+    each_class_apart = TrainingSet(rows, labels, labels, 2, 2)
+    first_of_one_class = replace(each_class_apart, tasks=1 - labels * (np.arange(140) < 40))
+    for training in (each_class_apart, first_of_one_class):
+        assert Draw(training, *fresh).error(fit_adaptive(training)) < 0.12
+
+
+def test_unlabelled_rows_of_classes_with_unequal_spreads_are_not_taken_for_the_papers_model():
+    for seed in range(4):
+        labels = np.arange(2500) % 2
+        noise = np.random.default_rng(seed).normal(size=(2500, 20))
+        rows = np.where(labels[:, None], 2 * noise, noise + 0.45)
+        sample = Draw(one_task(rows[:1500], labels[:1500]), rows[1500:], labels[1500:]).keeping_labels(30)
+        fit = fit_adaptive(sample.training)
+        assert isinstance(fit.paper_model, str)
+        assert sample.error(fit) < fit.error.high[0]
+
+
+def test_many_tiny_tasks_are_learnable_together():
+    sample = draw_table(0, [5] * 60, dimension=8)
+    fit = fit_adaptive(sample.training)
+    assert fit.learnable.all()
+    assert fit.error.expected.mean() == pytest.approx(sample.error(fit), abs=0.07)
+
+
+def interacting(n_rows, n_constant=0):
+    rows = np.random.default_rng(n_rows).normal(size=(n_rows, 4))
+    return np.hstack([np.zeros((n_rows, n_constant)), rows]), (rows[:, 0] * rows[:, 1] > 0).astype(int)
+
+
+def test_constant_columns_do_not_crowd_out_those_that_interact():
+    sample = Draw(one_task(*interacting(1000, 140)), *interacting(2000, 140))
+    assert "trees" in (fit := fit_adaptive(sample.training)).learners[0]
+    assert sample.error(fit) < 0.03
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_true_correlation_lets_a_small_task_borrow_a_curved_boundary_beside_an_unrelated_task(sign):
+    (rows, labels), (fresh, truth) = interacting(1060), interacting(2000)
+    tasks = np.repeat([0, 1, 2], [10, 1000, 50])
+    labels = np.where(tasks == 2, np.arange(1060) % 2, labels ^ ((tasks == 0) & (sign < 0)))
+    sample = Draw(TrainingSet(rows, labels, tasks, 2, 3), fresh, truth ^ (sign < 0))
+    known = KnownParameters(correlation=np.array([[1.0, sign, 0], [sign, 1, 0], [0, 0, 1]]))
+    assert sample.error(fit_adaptive(sample.training, known)) < 0.05
+
+
+def test_an_unlabelled_copy_of_noise_does_not_flatter_the_error():
+    rows = np.tile(np.random.default_rng(0).normal(size=(100, 200)), (2, 1))
+    fit = fit_adaptive(one_task(rows, np.append(np.arange(100) % 2, [UNLABELED] * 100)))
+    assert fit.error.expected[0] > 0.43

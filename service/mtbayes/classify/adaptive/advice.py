@@ -29,19 +29,19 @@ def advise(experts: Experts, task: int, shares: Floats, given: Floats | None) ->
     """Advise a task that has these (K,) class shares and, if `given`, these (T,) correlations with the
     others.
     """
-    heard = experts.heard[task]
-    if not heard.any():
-        return Advice(np.zeros(len(heard)), np.zeros_like(experts.weights[:1]), np.zeros(1))
-    agreement = experts.agreement[np.ix_(heard, heard)]
+    may_borrow = experts.may_borrow[task]
+    if not may_borrow.any():
+        return Advice(np.zeros(len(may_borrow)), np.zeros_like(experts.weights[:1]), np.zeros(1))
+    agreement = experts.agreement[np.ix_(may_borrow, may_borrow)]
     components = np.linalg.eigh(agreement).eigenvectors.T[::-1][:_MAX_DISSENTS]
     n_effective = float(np.trace(agreement) ** 2 / np.sum(np.diag(agreement) ** 2))  # noise does not count
     # The leading component gives a weak expert little weight, and a flipped one a negative weight.
-    consensus = components[0] * np.sign(components[0].sum() + 1e-9) if given is None else given[heard]
+    consensus = components[0] * np.sign(components[0].sum() + 1e-9) if given is None else given[may_borrow]
     trust, mean = (1.0, _CONSENSUS_MEAN) if given is None else (float(np.abs(consensus).max()), 1.0)
 
-    mixing = np.zeros((1 + len(components), len(heard)), np.float32)
-    mixing[0, heard] = trust * consensus / np.abs(consensus).sum()
-    mixing[1:, heard] = trust * np.sqrt(_DISSENT_VARIANCE / n_effective) * components
+    mixing = np.zeros((1 + len(components), len(may_borrow)), np.float32)
+    mixing[0, may_borrow] = trust * consensus / np.abs(consensus).sum()
+    mixing[1:, may_borrow] = trust * np.sqrt(_DISSENT_VARIANCE / n_effective) * components
     directions = np.tensordot(mixing, experts.weights, 1)
     directions[0] *= _CONSENSUS_VARIANCE**0.5
     directions -= (directions @ shares.astype(np.float32))[..., None]
@@ -56,15 +56,15 @@ def regress_with_advice(path: RidgePath, advice: Advice) -> tuple[Floats, Floats
     """
     n_rows, n_free = path.cloud.n_rows, len(path.counts) - 1
     label_variance = 1 - path.counts @ path.counts / n_rows**2
-    firmness = _UNEXPLAINED_SHARE * label_variance / n_free + 1e-4
+    precision = _UNEXPLAINED_SHARE * label_variance / n_free + 1e-4
     directions = path.cloud.onto_axes(advice.directions)  # (J, R, K)
     passed = path.ridges[:, None] * path.inverse  # (L, R), the share of each axis that W_own leaves to u
 
     overlap = directions.swapaxes(0, 1) @ directions.transpose(1, 2, 0)  # (R, J, J)
     information, vectors = np.linalg.eigh(np.tensordot(passed * path.cloud.eigenvalues, overlap, 1))
-    root = vectors / np.sqrt(np.maximum(information, 0) + firmness)[:, None]  # of the covariance of u
+    root = vectors / np.sqrt(np.maximum(information, 0) + precision)[:, None]  # of the covariance of u
     starts = np.array([advice.start, -advice.start])[:, None]
-    pull = passed @ np.einsum("jrk,rk->rj", directions, path.moments) + firmness * starts
+    pull = passed @ np.einsum("jrk,rk->rj", directions, path.moments) + precision * starts
     borrowed = np.einsum("lij,slj->sli", root @ root.mT, pull)
 
     # A row also sways u. Exact for two classes; with more, its K - 1 leverages are replaced by their mean.

@@ -4,7 +4,7 @@ learns.
 
 import numpy as np
 
-from mtbayes.arrays import Bools, Floats
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.adaptive.error import Z_90, Rate, error_rate, signal_score, toward_peers, with_interval
 from mtbayes.classify.adaptive.inputs import Inputs
 from mtbayes.classify.classifier import softmax
@@ -26,8 +26,11 @@ def assess(
     sizes, guessing = inputs.counts.sum(axis=1), 1 - inputs.shares.max(axis=1)
     rates, alone, learnable = np.empty((len(sizes), 3)), guessing.copy(), np.zeros(len(sizes), bool)
     inferred_tasks = inputs.training.tasks[inputs.training.labels == UNLABELED]
+    small = np.flatnonzero((sizes > 0) & (sizes < _LABELS_TO_DENY_SIGNAL))
+    if (together := _rate_together(inputs, held_out, small)) is not None:
+        learnable[small], rates[small, 0] = True, together
     for task in np.argsort(-sizes, kind="stable").tolist():
-        span, peers = inputs.spans[task], np.flatnonzero(learnable & inputs.experts.heard[task])
+        span, peers = inputs.spans[task], np.flatnonzero(learnable & inputs.experts.may_borrow[task])
         labels = inputs.training.labels[inputs.scored[span]]
         theirs = (
             guessing[task] * np.median(rates[peers, 0] / guessing[peers]) if len(peers) else guessing[task]
@@ -39,8 +42,8 @@ def assess(
             )
             continue
 
-        vouched_for = len(peers) > 0 and (len(labels) < _LABELS_TO_DENY_SIGNAL or len(set(labels)) == 1)
-        learnable[task] = vouched_for or signal_score(held_out[:, span], labels) > Z_90
+        by_peers = len(peers) > 0 and (len(labels) < _LABELS_TO_DENY_SIGNAL or len(set(labels)) == 1)
+        learnable[task] = by_peers or signal_score(held_out[:, span], labels) > Z_90
         rate = seen = error_rate(held_out[:, span], labels)
         if not learnable[task]:  # what lead over guessing there is may well be luck
             rate = (seen + guessing[task]) / 2
@@ -56,6 +59,16 @@ def assess(
             rates[task, 0] + gain * (1 - sizes[task] / sizes.sum()), max(guessing[task], rates[task, 0])
         )
     return ErrorEstimate(*rates.T), alone, learnable
+
+
+def _rate_together(inputs: Inputs, held_out: Floats, tasks: Ints) -> float | None:
+    """Return the common error of small tasks that show a signal between them, which none might show alone."""
+    labels = inputs.training.labels[inputs.scored]
+    scores = [signal_score(held_out[:, inputs.spans[task]], labels[inputs.spans[task]]) for task in tasks]
+    if len(tasks) < 2 or sum(scores) <= Z_90 * np.sqrt(len(tasks)):
+        return None
+    theirs = np.isin(inputs.training.tasks[inputs.scored], tasks)
+    return error_rate(held_out[:, theirs], labels[theirs])
 
 
 def _without_labels(probabilities: Floats, theirs: float, guessing: float, nuisance: float) -> Rate:

@@ -7,7 +7,7 @@ import numpy as np
 from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.classifier import softmax
 
-_FACTOR_FIRMNESS, _OFFSET_FIRMNESS = 60.0, 6.0  # prior precisions, around 1 and 0
+_FACTOR_PRECISION, _OFFSET_PRECISION = 60.0, 6.0  # prior precisions, around 1 and 0
 _MAX_STEPS, _SETTLED = 40, 0.02
 
 
@@ -30,15 +30,15 @@ def calibrate(logits: Floats, labels: Ints, shares: Floats, mask: Floats) -> Cal
     evidence, truth = logits - np.log(shares)[:, None], np.equal.outer(np.arange(n_classes), labels)
     seen = np.log(truth.sum(axis=1) + shares) + mask
     start = np.eye(1 + n_classes)[0]
-    firmness, estimate = np.where(start, _FACTOR_FIRMNESS, _OFFSET_FIRMNESS), start.copy()
+    precision, estimate = np.where(start, _FACTOR_PRECISION, _OFFSET_PRECISION), start.copy()
     for _ in range(_MAX_STEPS):
         fitted = softmax(estimate[0] * evidence + (estimate[1:] + seen)[:, None], axis=0)
         centred, surprise = evidence - np.sum(fitted * evidence, axis=0), truth - fitted
         slopes = np.vstack([np.sum(surprise * evidence, axis=0), surprise])  # of each row's log-likelihood
-        hessian = np.diag(firmness + np.append(np.sum(fitted * centred**2), fitted.sum(axis=1)))
+        hessian = np.diag(precision + np.append(np.sum(fitted * centred**2), fitted.sum(axis=1)))
         hessian[0, 1:] = hessian[1:, 0] = np.sum(fitted * centred, axis=1)
         hessian[1:, 1:] -= fitted @ fitted.T
-        step = np.linalg.solve(hessian, slopes.sum(axis=1) - firmness * (estimate - start))
+        step = np.linalg.solve(hessian, slopes.sum(axis=1) - precision * (estimate - start))
         # The factor stays positive, and no step outruns the quadratic approximation.
         estimate += step / max(1, -2 * step[0] / estimate[0], np.abs(step[1:]).max())
         if np.abs(step).max() < _SETTLED:

@@ -7,6 +7,7 @@ import numpy as np
 from mtbayes.arrays import Floats
 
 _PRIOR_CORRELATION, _PRIOR_LABELS = 0.4, 6  # of scores and labels; a handful of rows may part cleanly by luck
+_MAX_LOG_ODDS = 60.0
 _CORRELATION_RANGE = 0.02, 0.99
 _PRIOR_ROWS = 3  # for each class, behind the guesses at its mean and at the covariance
 
@@ -47,7 +48,9 @@ def discriminant(scores: Floats, targets: Floats, shares: Floats) -> Discriminan
     own_part = np.einsum("cka,cka->ca", pulls, scores)[:, None] * pulls
     own_part -= explained.astype(np.float32) / 2 * (corners.astype(np.float32) @ pulls) ** 2
     held_out = single @ scores + offsets[..., None].astype(np.float32) + own_part / room
-    return Discriminant(slope[:, None, None] * metric, offsets, held_out)
+    # The only row of a class is out by millions, and would alone decide every later step.
+    held_out -= held_out.max(axis=1, keepdims=True)
+    return Discriminant(slope[:, None, None] * metric, offsets, np.maximum(held_out, -_MAX_LOG_ODDS))
 
 
 def correlation_and_slope(scores: Floats, targets: Floats) -> tuple[Floats, Floats]:

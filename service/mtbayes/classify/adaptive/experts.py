@@ -29,7 +29,7 @@ class Experts:
     evidence: Linear  # the logits, less the log of the class shares
     held_out: Floats  # (K, A), the logits
     agreement: Floats  # (T, T), the inner products of their scores on the same rows
-    heard: Bools  # (T, T), true where task t may take advice from task s
+    may_borrow: Bools  # (T, T), true where task t may take advice from task s
 
 
 def fit_experts(inputs: "Inputs") -> Experts:
@@ -62,11 +62,11 @@ def fit_experts(inputs: "Inputs") -> Experts:
         scores = inputs.project(probe, weights) - (path.cloud.centre @ weights)[:, None]
         agreement += np.tensordot(scores, scores, ([1, 2], [1, 2])) / units[task] ** 2
 
-    heard = ~shares_rows(inputs.twins[inputs.labeled], training.tasks[inputs.labeled], n_tasks)
-    heard &= (np.diag(agreement) > 1e-12) & ~np.eye(n_tasks, dtype=bool)
+    may_borrow = ~shares_rows(inputs.twins[inputs.labeled], training.tasks[inputs.labeled], n_tasks)
+    may_borrow &= (np.diag(agreement) > 1e-12) & ~np.eye(n_tasks, dtype=bool)
     if inputs.known.correlation is not None:
-        heard &= inputs.known.correlation != 0
-    return Experts(paths, units, weights, evidence, held_out, agreement, heard)
+        may_borrow &= inputs.known.correlation != 0
+    return Experts(paths, units, weights, evidence, held_out, agreement, may_borrow)
 
 
 def _units(paths: dict[int, RidgePath], n_tasks: int) -> Floats:

@@ -6,6 +6,7 @@ The transform, the weighted learners and the calibration make one `Predictor`.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,6 +58,7 @@ def fit_with(pooled: Sequence[Learner], training: TrainingSet, known: KnownParam
         if len(unlabeled) == len(training.labels) or (training.n_classes == 2 and len(unlabeled)):
             return paper.fit_unsupervised(training, transform, known, seed)
         raise UnsuitableData("The labels name fewer than two classes. Label rows of at least two.")
+    training = _with_comparable_classes(training, seed)
     inputs, self_training = prepared(training, transform, known, seed), SelfTraining(learn_ridge)
     by_paper = paper.learn_paper(inputs)  # first, as it has its own copy of the rows
     offers = [for_each_task(self_training)(inputs)]
@@ -92,6 +94,18 @@ def fit_with(pooled: Sequence[Learner], training: TrainingSet, known: KnownParam
         learners=learners,
     )
     return fit if isinstance(by_paper, str) else paper.where_it_leads(fit, by_paper[1], transform)
+
+
+def _with_comparable_classes(training: TrainingSet, seed: int) -> TrainingSet:
+    """Deal the labelled rows among the tasks if no task has two classes, as when each class came in its own
+    file.
+    """
+    labeled, tasks = training.labels != UNLABELED, training.tasks.copy()
+    pairs = np.flatnonzero(np.bincount(tasks[labeled] * training.n_classes + training.labels[labeled]))
+    if len(np.unique(pairs // training.n_classes)) < len(pairs):
+        return training
+    tasks[labeled] = np.random.default_rng(seed).permutation(tasks[labeled])
+    return replace(training, tasks=tasks)
 
 
 def prepared(training: TrainingSet, transform: Transform, known: KnownParameters, seed: int) -> Inputs:

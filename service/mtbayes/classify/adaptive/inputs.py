@@ -12,6 +12,7 @@ from mtbayes.classify.adaptive.experts import Experts, fit_experts
 from mtbayes.classify.adaptive.label_free import nuisance_shares
 from mtbayes.classify.adaptive.shares import class_shares
 from mtbayes.classify.adaptive.subsets import evenly, spans_of
+from mtbayes.classify.adaptive.twins import unlabeled_copies
 from mtbayes.classify.predictor.predictor import Term
 from mtbayes.classify.predictor.transform import Transform, blocks
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
@@ -57,6 +58,10 @@ class Inputs:
     @cached_property
     def nuisance_shares(self) -> Floats:
         return nuisance_shares(self)
+
+    @cached_property
+    def unlabeled_copies(self) -> Ints:
+        return unlabeled_copies(self.training, self.z)
 
     @cached_property
     def spans(self) -> list[slice]:

@@ -46,7 +46,7 @@ def learn_pooled(inputs: Inputs, learners: Sequence[Learner]) -> list[Candidates
         _of_tasks(renamed, members),
         renaming,
         members[training.tasks[inputs.scored]],
-        members * _trust(inputs),
+        members * _trust(inputs, common, members),
     )
     offers = (scout if learn is learn_kernel and members.all() else learn(pool.inputs) for learn in learners)
     return [_for_all_tasks(inputs, pool, offer) for offer in offers if offer]
@@ -86,8 +86,12 @@ def _common_names(inputs: Inputs) -> tuple[Ints, Floats]:
     majority = np.maximum(leading * np.sign(leading @ np.sqrt(inputs.counts.sum(axis=1)) + 1e-9), 0)
     common, signal = np.tile(np.arange(n_classes), (n_tasks, 1)), np.zeros(n_tasks)
     shown, unseen_log_prior = Counter([tuple(range(n_classes))]), -_UNSEEN_NAMING - math.lgamma(n_classes)
+    given, largest = inputs.known.correlation, inputs.counts.sum(axis=1).argmax()
     for task in sorted(experts.paths, key=lambda task: -experts.paths[task].cloud.n_rows):
-        span, theirs = inputs.spans[task], np.tensordot(majority * experts.heard[task], experts.weights, 1)
+        span, theirs = (
+            inputs.spans[task],
+            np.tensordot(majority * experts.may_borrow[task], experts.weights, 1),
+        )
         scores, labels = (
             inputs.project(inputs.scored[span], theirs).T,
             inputs.training.labels[inputs.scored[span]],
@@ -95,6 +99,8 @@ def _common_names(inputs: Inputs) -> tuple[Ints, Floats]:
         log_priors = {_best_naming(scores, labels): unseen_log_prior} | {
             names: math.log(n) for names, n in shown.items()
         }
+        if given is not None and n_classes == 2 and given[task, largest] < 0:
+            log_priors[1, 0] = -_UNSEEN_NAMING * given[task, largest]
         fits = {
             names: signal_score(scores, np.array(names)[labels], independent=True) for names in log_priors
         }
@@ -136,15 +142,17 @@ def _members(inputs: Inputs, signal: Floats, scout: Candidates | None) -> Bools:
     return members
 
 
-def _trust(inputs: Inputs) -> Floats:
+def _trust(inputs: Inputs, common: Ints, members: Bools) -> Floats:
     """Return (T,) factors on the prior, which are small for a task in other units or said to be unlike the
-    rest.
+    pool.
     """
     sizes, units, given = inputs.counts.sum(axis=1), inputs.experts.units, inputs.known.correlation
     likeness = np.exp(-np.abs(np.log(units / units[sizes.argmax()])))
-    return np.asarray(
-        np.maximum(likeness * (1 if given is None else given.min(axis=1)), sizes / sizes.sum()) ** 2
-    )
+    if given is not None:
+        reversed_names = np.where((common[:, 0] == 1) & (common.shape[1] == 2), -1, 1)
+        theirs = sizes * members * ~np.eye(len(sizes), dtype=bool) + 1e-9
+        likeness *= np.average(given * np.outer(reversed_names, reversed_names), axis=1, weights=theirs)
+    return np.asarray(np.maximum(likeness, sizes / sizes.sum()) ** 2)
 
 
 def _of_tasks(inputs: Inputs, kept: Bools) -> Inputs:

@@ -22,23 +22,24 @@ def class_shares(counts: Ints) -> Floats:
     evidence = np.sum(gammaln(posterior) - gammaln(prior), axis=2) + gammaln(_STRENGTHS) - gammaln(totals)
     among_labels = np.einsum("ts,tsk->tk", softmax(evidence + _LOG_PRIOR) / totals, posterior)
 
-    # If random labels would hardly ever miss those classes, they have probably just not been labelled yet.
     absent = absent_classes(counts) < 0
-    of_present = _STRENGTHS * np.sum(expected * ~absent, axis=1, keepdims=True)
-    log_chances = (
-        gammaln(of_present + totals - _STRENGTHS)
-        - gammaln(of_present)
-        + gammaln(_STRENGTHS)
-        - gammaln(totals)
-    )
-    not_yet = _NOT_LABELED_YET / (
-        _NOT_LABELED_YET + np.exp(log_chances + _LOG_PRIOR).sum(axis=1, keepdims=True)
-    )
-    kept = np.maximum(among_labels, not_yet * expected) * absent
+    kept = np.maximum(among_labels, not_labeled_yet(counts)[:, None] * expected) * absent
     present = among_labels * ~absent
     return np.asarray(
         kept + present * (1 - kept.sum(axis=1, keepdims=True)) / present.sum(axis=1, keepdims=True)
     )
+
+
+def not_labeled_yet(counts: Ints) -> Floats:
+    """Return the (T,) chances that a task's labels pass over classes that a random draw would have."""
+    of_present = _STRENGTHS * np.sum(
+        _of_the_others(counts) * (absent_classes(counts) == 0), axis=1, keepdims=True
+    )
+    n = counts.sum(axis=1, keepdims=True)
+    log_chances = (
+        gammaln(of_present + n) - gammaln(of_present) + gammaln(_STRENGTHS) - gammaln(_STRENGTHS + n)
+    )
+    return np.asarray(_NOT_LABELED_YET / (_NOT_LABELED_YET + np.exp(log_chances + _LOG_PRIOR).sum(axis=1)))
 
 
 def absent_classes(counts: Ints) -> Floats:

@@ -2,7 +2,7 @@
 
 The logits of the combination are sum_c w_c logits_c, with w >= 0. The weights minimise
 
-    held-out log loss + strength * KL(w | prior) + firmness * (sum w - sum prior)² / 2.
+    held-out log loss + strength * KL(w | prior) + precision * (sum w - sum prior)² / 2.
 
 With few labels they stay near the prior, and with many they reach those of plain stacking.
 """
@@ -16,7 +16,7 @@ from mtbayes.classify.classifier import softmax
 from mtbayes.progress import checkpoint
 
 CANDIDATE_STRENGTH = 3.0  # in nats, among the candidates of one learner
-_SUM_FIRMNESS = 30.0
+_SUM_PRECISION = 30.0
 _MAX_STEPS, _SETTLED = 30, 0.1
 
 
@@ -46,7 +46,7 @@ def stack(
         weights = np.exp(log_weights)
         fitted = softmax((weights.astype(np.float32) @ flat).reshape(logits.shape[1:]) + offsets, axis=0)
         divergence = weights @ (log_weights - log_prior - 1) + total
-        penalty = strength * divergence + _SUM_FIRMNESS * (weights.sum() - total) ** 2 / 2
+        penalty = strength * divergence + _SUM_PRECISION * (weights.sum() - total) ** 2 / 2
         return penalty - np.log(fitted[labels, rows] + 1e-30).sum(dtype=float), weights, fitted
 
     log_weights = log_prior
@@ -55,13 +55,13 @@ def stack(
         checkpoint()
         weighted = logits * fitted
         means = weighted.sum(axis=1)
-        curvature = weighted.reshape(flat.shape) @ flat.T - means @ means.T + _SUM_FIRMNESS
+        curvature = weighted.reshape(flat.shape) @ flat.T - means @ means.T + _SUM_PRECISION
         inverse = np.linalg.inv(curvature * weights + strength * identity)
         slopes = means - of_label  # of each row's loss
         gradient = (
             slopes.sum(axis=1)
             + strength * (log_weights - log_prior)
-            + _SUM_FIRMNESS * (weights.sum() - total)
+            + _SUM_PRECISION * (weights.sum() - total)
         )
         step = inverse @ gradient
         if abs(gradient @ (weights * step)) < _SETTLED:

@@ -1,4 +1,4 @@
-"""Equal rows.
+"""Rows that are equal, or nearly so.
 
 A model that has seen one copy of a row knows the other, so its held-out score proves nothing.
 """
@@ -11,7 +11,9 @@ from mtbayes.classify.predictor.transform import blocks
 from mtbayes.classify.training import UNLABELED, TrainingSet
 
 _PROBED_ROWS = 200
-_BEYOND_CHANCE = 10.0
+_BEYOND_CHANCE, _NEVER = 10.0, 1e-6
+_NEIGHBOURS, _NEAR_PROBES, _MAX_SEARCHED = 12, 32, 20_000
+_GAP, _MOST = 5.0, 0.6  # distinct rows on a line show such a gap one time in four, and others less often
 HARMLESS_SHARE, _AFFORDABLE_SHARE = 0.1, 0.25
 
 
@@ -23,7 +25,9 @@ def separate_twins(training: TrainingSet, z: Floats) -> tuple[Ints, Ints]:
     """
     labeled, twins = np.flatnonzero(training.labels != UNLABELED), np.arange(len(z))
     _, first, group = np.unique(_fingerprints(z)[labeled], return_index=True, return_inverse=True)
-    if len(first) == len(labeled) or not _are_copies(training, labeled, group):
+    if (near := _near_copies(z, labeled[first])) is not None:
+        _, first, group = np.unique(near[group], return_index=True, return_inverse=True)
+    elif len(first) == len(labeled) or not _are_copies(training, labeled, group):
         return labeled, twins
     twins[labeled] = labeled[first][group]
     labeled = labeled[
@@ -36,6 +40,15 @@ def separate_twins(training: TrainingSet, z: Floats) -> tuple[Ints, Ints]:
     shared = own_size > smallest[twins[labeled]]
     can_spare = np.bincount(training.tasks[labeled], shared, len(sizes)) <= _AFFORDABLE_SHARE * sizes
     return labeled[~(shared & can_spare[training.tasks[labeled]])], twins
+
+
+def unlabeled_copies(training: TrainingSet, z: Floats) -> Ints:
+    """Return the unlabelled rows that equal a labelled one. A guess at such a row would repeat its label."""
+    unlabeled = training.labels == UNLABELED
+    if not unlabeled.any():
+        return np.empty(0, int)
+    fingerprints = _fingerprints(z)
+    return np.flatnonzero(unlabeled & np.isin(fingerprints, fingerprints[~unlabeled]))
 
 
 def shares_rows(twins: Ints, tasks: Ints, n_tasks: int) -> Bools:
@@ -68,16 +81,40 @@ def _fingerprints(z: Floats) -> Ints:
     return np.concatenate([z[block].view(np.uint32) @ multipliers for block in blocks(*z.shape)])
 
 
+def _near_copies(z: Floats, rows: Ints) -> Ints | None:
+    """Group distinct rows if most have a few neighbours far nearer than the next, as rounded copies do."""
+    if not 2 * _NEIGHBOURS < len(rows) <= _MAX_SEARCHED:
+        return None
+    norms = np.einsum("nd,nd->n", z, z)[rows]
+
+    def close_to(some: Ints) -> Bools:
+        probe = z[rows[some]]
+        products = np.hstack([probe @ z[rows[block]].T for block in blocks(len(rows), z.shape[1])])
+        squares = np.maximum(norms[some, None] + norms - 2 * products, 1e-5 * norms[some, None] + 1e-30)
+        nearest = np.sort(np.partition(squares, _NEIGHBOURS)[:, : _NEIGHBOURS + 1])[:, 1:]
+        before_gap = nearest[:, :-1] * (nearest[:, 1:] > _GAP**2 * nearest[:, :-1])
+        return np.asarray(squares <= before_gap.max(axis=1, keepdims=True))
+
+    everyone = np.arange(len(rows))
+    if close_to(evenly(everyone, _NEAR_PROBES)).any(axis=1).mean() <= _MOST:
+        return None
+    close = (close_to(everyone[block]) for block in blocks(len(rows), len(rows)))
+    lowest = np.concatenate([np.where(each.any(axis=1), each.argmax(axis=1), len(rows)) for each in close])
+    return np.asarray(np.minimum(lowest, everyone))
+
+
 def _with_task_and_label(training: TrainingSet, rows: Ints, group: Ints) -> Ints:
     return (group * training.n_tasks + training.tasks[rows]) * training.n_classes + training.labels[rows]
 
 
 def _are_copies(training: TrainingSet, labeled: Ints, group: Ints) -> bool:
-    """Copies are far more common than independent columns would make them, and agree on their label."""
+    """Copies are far more common than independent columns would make them, and agree on their label
+    unless chance is ruled out.
+    """
     probe = np.nan_to_num(training.features[evenly(labeled, _PROBED_ROWS)], nan=np.inf)
     pairs_equal = np.mean([(probe == row).mean(axis=0) for row in probe[::10]], axis=0)
     by_chance, seen = len(labeled) * np.prod(pairs_equal), np.mean(np.bincount(group)[group] - 1)
     keys = np.unique(_with_task_and_label(training, labeled, group))
     distinct = len(np.unique(keys // training.n_classes))
     agree = len(keys) - distinct <= HARMLESS_SHARE * (len(labeled) - distinct)
-    return bool(agree and seen > _BEYOND_CHANCE * by_chance)
+    return bool((agree or by_chance < _NEVER) and seen > _BEYOND_CHANCE * by_chance)

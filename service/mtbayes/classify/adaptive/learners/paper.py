@@ -6,9 +6,12 @@ import numpy as np
 
 from mtbayes.arrays import Floats
 from mtbayes.classify.adaptive.inputs import Candidates, Inputs
+from mtbayes.classify.adaptive.shares import not_labeled_yet
+from mtbayes.classify.adaptive.subsets import evenly
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import Fit, PaperModel
 from mtbayes.classify.paper import fit_if_model_holds, fit_paper
+from mtbayes.classify.paper.assumptions import orthonormal
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.terms import Linear
 from mtbayes.classify.predictor.transform import Transform, blocks
@@ -20,6 +23,8 @@ OUTDONE = "The held-out labels disagree with the paper's model, or favour other 
 _PRIOR = 150.0
 _LEADING_SHARE = 0.3
 _UNEQUAL_UNITS = 3.0
+_PASSED_OVER = 0.1
+_PROBED_ROWS, _SPREAD_RATIO, _STANDARD_ERRORS = 200, 2.0, 5.0
 
 
 def learn_paper(inputs: Inputs) -> tuple[Candidates, Fit] | str:
@@ -28,14 +33,33 @@ def learn_paper(inputs: Inputs) -> tuple[Candidates, Fit] | str:
     labeled = np.flatnonzero(training.labels != UNLABELED)
     if transform.roots or training.n_levels:
         return RESCALED
-    if len(np.unique(inputs.twins[labeled])) < len(labeled):
+    if len(np.unique(inputs.twins[labeled])) < len(labeled) or len(inputs.unlabeled_copies):
         return "Some rows are copies of others, while the paper's are independent."
+    if not_labeled_yet(inputs.counts).max() > _PASSED_OVER:
+        return "A task's labels pass over a class, while the paper's are a random sample."
     found = fit_if_model_holds(cleaned(training, transform), inputs.known, inputs.seed)
     if isinstance(found, str):
         return found
     held_out = found.held_out[np.searchsorted(labeled, inputs.scored)].T
     term = on_coordinates(found.fit, transform)
+    if _spreads_differ(inputs, term):
+        return "Some rows are spread far wider than others, while the paper's classes have one noise."
     return Candidates.single(NAME, held_out, np.full(training.n_tasks, _PRIOR), lambda: [term]), found.fit
+
+
+def _spreads_differ(inputs: Inputs, term: Linear) -> bool:
+    """Test whether the rows' squared lengths, across the classifier, vary far more than a chi-square does."""
+    for task, weights in enumerate(term.weights):
+        rows = inputs.z[evenly(np.flatnonzero(inputs.training.tasks == task), _PROBED_ROWS)]
+        axes = orthonormal(weights.T)
+        if len(rows) < 2 or (freedom := np.count_nonzero(inputs.transform.gain) - len(axes)) < 1:
+            continue
+        rows -= rows.mean(axis=0)
+        squares = np.vecdot(rows, rows) - np.sum((rows @ axes.T) ** 2, axis=1)
+        allowed = _SPREAD_RATIO + _STANDARD_ERRORS * np.sqrt((2 + 12 / freedom) / len(rows))
+        if squares.var() * freedom / 2 > allowed * squares.mean() ** 2:
+            return True
+    return False
 
 
 def where_it_leads(fit: Fit, own: Fit, transform: Transform) -> Fit:

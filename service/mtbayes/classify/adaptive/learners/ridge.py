@@ -77,7 +77,7 @@ def _with_borrowed_classes(
     two.
     """
     experts = inputs.experts
-    offers = inputs.counts * (experts.heard[task] & (experts.agreement[task] >= 0))[:, None]
+    offers = inputs.counts * (experts.may_borrow[task] & (experts.agreement[task] >= 0))[:, None]
     wanted = np.flatnonzero((path.counts == 0) & offers.any(axis=0))
     if not len(wanted):
         return path

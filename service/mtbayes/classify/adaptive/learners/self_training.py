@@ -35,7 +35,10 @@ class SelfTraining:
 
     def __call__(self, inputs: Inputs, task: int) -> TaskCandidates:
         base = self.learn(inputs, task, None)
-        unlabeled, n_labels = inputs.unlabeled_of(task), inputs.counts[task].sum()
+        unlabeled, n_labels = (
+            np.setdiff1d(inputs.unlabeled_of(task), inputs.unlabeled_copies),
+            inputs.counts[task].sum(),
+        )
         held_out: Floats = np.zeros((2, *base.held_out.shape[1:]))
         prior, models = np.zeros(2), []
         if len(unlabeled) >= max(_MIN_ROWS, _MIN_ROWS_PER_LABEL * n_labels):

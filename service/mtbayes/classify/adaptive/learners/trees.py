@@ -119,11 +119,13 @@ def _telling_columns(inputs: Inputs, rows: Ints) -> Ints:
     features = inputs.training.features
     if features.shape[1] <= _MAX_COLUMNS:
         return np.flatnonzero(features.min(axis=0) != features.max(axis=0))
-    return np.sort(np.argsort(-_signal_by_column(inputs, rows))[:_MAX_COLUMNS])
+    signal = _signal_by_column(inputs, rows)
+    return np.sort(np.lexsort([-signal, signal == 0])[:_MAX_COLUMNS])  # the constant columns come last
 
 
 def _few_columns_hold_the_signal(inputs: Inputs) -> bool:
     """Trees on a few of many pixels or words would take most of a fit's time, and add nothing."""
     if inputs.training.features.shape[1] <= 2 * _MAX_COLUMNS:
         return True
-    return effective_count(_signal_by_column(inputs, inputs.labeled)) <= _FEW_COLUMNS
+    signal = _signal_by_column(inputs, inputs.labeled)
+    return int(np.count_nonzero(signal)) <= 2 * _MAX_COLUMNS or effective_count(signal) <= _FEW_COLUMNS
