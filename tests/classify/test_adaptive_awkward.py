@@ -11,7 +11,11 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.rough_draws import Draw, draw, draw_table
 from mtbayes.classify.adaptive import fit_adaptive, fit_linear
+from mtbayes.classify.adaptive.fitting import prepared
+from mtbayes.classify.adaptive.learners.paper import learn_paper, where_it_leads
+from mtbayes.classify.adaptive.representation import learn_transform
 from mtbayes.classify.adaptive.twins import separate_twins
+from mtbayes.classify.fit import ErrorEstimate
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 
 
@@ -239,3 +243,15 @@ def test_an_unlabelled_copy_of_noise_does_not_flatter_the_error():
     rows = np.tile(np.random.default_rng(0).normal(size=(100, 200)), (2, 1))
     fit = fit_adaptive(one_task(rows, np.append(np.arange(100) % 2, [UNLABELED] * 100)))
     assert fit.error.expected[0] > 0.43
+
+
+def test_inferred_label_noise_takes_over_only_where_it_promises_a_clearly_lower_error():
+    rows, labels = gaussian_classes(600)
+    training = one_task(rows, labels ^ (np.arange(600) % 5 == 0))
+    inputs = prepared(training, learn_transform(training), KnownParameters(), 0)
+    _, own = learn_paper(inputs)
+    assert own.paper_model.label_noise[0] == pytest.approx(0.2, abs=0.05)
+    as_good = replace(own, learners=[{"paper": 1.0}])
+    worse = replace(as_good, error=ErrorEstimate(*np.array([[0.25], [0.22], [0.28]])))
+    assert where_it_leads(as_good, own, inputs) is as_good
+    assert where_it_leads(worse, own, inputs).error is own.error

@@ -93,7 +93,7 @@ def fit_with(pooled: Sequence[Learner], training: TrainingSet, known: KnownParam
         inferred_probabilities=inferred if len(unlabeled) else None,
         learners=learners,
     )
-    return fit if isinstance(by_paper, str) else paper.where_it_leads(fit, by_paper[1], transform)
+    return fit if isinstance(by_paper, str) else paper.where_it_leads(fit, by_paper[1], inputs)
 
 
 def _with_comparable_classes(training: TrainingSet, seed: int) -> TrainingSet:

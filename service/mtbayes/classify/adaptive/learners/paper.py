@@ -62,15 +62,20 @@ def _spreads_differ(inputs: Inputs, term: Linear) -> bool:
     return False
 
 
-def where_it_leads(fit: Fit, own: Fit, transform: Transform) -> Fit:
+def where_it_leads(fit: Fit, own: Fit, inputs: Inputs) -> Fit:
     """Report the paper's own errors and model, which need fewer labels, if the held-out labels bear them out.
 
-    Where it finds that labels are wrong it stands alone, as the other learners have learned those mistakes.
+    Where labels are known or plainly shown to be wrong it stands alone, as the others have learned those
+    mistakes.
     """
     if min(shares.get(NAME, 0) for shares in fit.learners or []) < _LEADING_SHARE:
         return fit
     if isinstance(own.paper_model, PaperModel) and own.paper_model.label_noise.any():
-        return replace(own, classifier=Predictor.of(transform, [on_coordinates(own, transform)]))
+        if inputs.known.label_noise is None and not (own.error.high < fit.error.low).all():
+            return fit
+        return replace(
+            own, classifier=Predictor.of(inputs.transform, [on_coordinates(own, inputs.transform)])
+        )
     if (own.error.low > fit.error.high).any() or (fit.error.low > own.error.high).any():
         return fit
     return replace(own, classifier=fit.classifier, learners=fit.learners)
