@@ -255,3 +255,17 @@ def test_inferred_label_noise_takes_over_only_where_it_promises_a_clearly_lower_
     worse = replace(as_good, error=ErrorEstimate(*np.array([[0.25], [0.22], [0.28]])))
     assert where_it_leads(as_good, own, inputs) is as_good
     assert where_it_leads(worse, own, inputs).error is own.error
+
+
+def test_a_column_that_counts_the_rows_does_not_hide_copies():
+    rows = np.tile(np.random.default_rng(0).normal(size=(300, 6)), (2, 1))
+    fit = fit_adaptive(one_task(np.column_stack([rows, np.arange(600)]), np.arange(600) % 300 // 2 % 2))
+    assert fit.error.expected[0] > 0.43
+
+
+def test_many_cases_with_the_same_attributes_keep_their_class_shares():
+    rng = np.random.default_rng(0)
+    shops = rng.normal(size=(20, 8))
+    chances, shop = np.where(shops[:, 0] > 0, 0.3, 0.05), np.arange(2000) % 20
+    fit = fit_adaptive(one_task(shops[shop], (rng.random(2000) < chances[shop]).astype(int)))
+    assert np.abs(fit.classifier.probabilities(shops, 0)[:, 1] - chances).mean() < 0.05

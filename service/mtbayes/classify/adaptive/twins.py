@@ -3,6 +3,8 @@
 A model that has seen one copy of a row knows the other, so its held-out score proves nothing.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats, Ints
@@ -24,10 +26,12 @@ def separate_twins(training: TrainingSet, z: Floats) -> tuple[Ints, Ints]:
     leaves them out. Rows that are equal by chance, as in a table of a few categories, are not twins.
     """
     labeled, twins = np.flatnonzero(training.labels != UNLABELED), np.arange(len(z))
-    _, first, group = np.unique(_fingerprints(z)[labeled], return_index=True, return_inverse=True)
-    if (near := _near_copies(z, labeled[first])) is not None:
+    counters = _row_counters(training.features[:, : training.features.shape[1] - len(training.n_levels)])
+    _, first, group = np.unique(_fingerprints(z, counters)[labeled], return_index=True, return_inverse=True)
+    near = _near_copies(z, labeled[first])
+    if near is not None and _labels_agree(training, labeled, near[group]):
         _, first, group = np.unique(near[group], return_index=True, return_inverse=True)
-    elif len(first) == len(labeled) or not _are_copies(training, labeled, group):
+    elif len(first) == len(labeled) or not _are_copies(training, labeled, group, counters):
         return labeled, twins
     twins[labeled] = labeled[first][group]
     labeled = labeled[
@@ -76,8 +80,15 @@ def held_out_residuals(shared: Floats, own: Floats, residuals: Floats, twins: In
     return np.asarray(held_out)
 
 
-def _fingerprints(z: Floats) -> Ints:
-    multipliers = np.random.default_rng(0).integers(2**63, size=z.shape[1], dtype=np.uint64) * 2 + 1
+def _row_counters(numbers: Floats) -> list[int]:
+    """Return the columns that only count the rows, and so make copies look distinct."""
+    rising = np.flatnonzero(numbers[1] - numbers[0] == 1).tolist()
+    return [column for column in rising if (np.diff(numbers[:, column]) == 1).all()]
+
+
+def _fingerprints(z: Floats, ignored: Sequence[int] = ()) -> Ints:
+    odd = np.random.default_rng(0).integers(2**63, size=z.shape[1], dtype=np.uint64) * 2 + 1
+    multipliers = np.where(np.isin(np.arange(z.shape[1]), ignored), np.uint64(0), odd)
     return np.concatenate([z[block].view(np.uint32) @ multipliers for block in blocks(*z.shape)])
 
 
@@ -107,14 +118,24 @@ def _with_task_and_label(training: TrainingSet, rows: Ints, group: Ints) -> Ints
     return (group * training.n_tasks + training.tasks[rows]) * training.n_classes + training.labels[rows]
 
 
-def _are_copies(training: TrainingSet, labeled: Ints, group: Ints) -> bool:
-    """Copies are far more common than independent columns would make them, and agree on their label
-    unless chance is ruled out.
+def _are_copies(training: TrainingSet, labeled: Ints, group: Ints, ignored: list[int]) -> bool:
+    """Copies are far more common than independent columns would make them, and agree on their label.
+
+    Pairs that cannot be chance may disagree, as keeping one row for each label then loses little.
     """
     probe = np.nan_to_num(training.features[evenly(labeled, _PROBED_ROWS)], nan=np.inf)
     pairs_equal = np.mean([(probe == row).mean(axis=0) for row in probe[::10]], axis=0)
-    by_chance, seen = len(labeled) * np.prod(pairs_equal), np.mean(np.bincount(group)[group] - 1)
-    keys = np.unique(_with_task_and_label(training, labeled, group))
-    distinct = len(np.unique(keys // training.n_classes))
-    agree = len(keys) - distinct <= HARMLESS_SHARE * (len(labeled) - distinct)
-    return bool((agree or by_chance < _NEVER) and seen > _BEYOND_CHANCE * by_chance)
+    by_chance = len(labeled) * np.prod(np.delete(pairs_equal, ignored))
+    seen = np.mean(np.bincount(group)[group] - 1)
+    plain_pairs = by_chance < _NEVER and seen <= 1
+    return bool(
+        seen > _BEYOND_CHANCE * by_chance and (plain_pairs or _labels_agree(training, labeled, group))
+    )
+
+
+def _labels_agree(training: TrainingSet, labeled: Ints, group: Ints) -> bool:
+    """Where equal rows often differ in label they are separate cases, and their counts are the evidence."""
+    keys, rows = np.unique(_with_task_and_label(training, labeled, group), return_counts=True)
+    _, cell, n_labels = np.unique(keys // training.n_classes, return_inverse=True, return_counts=True)
+    repeats = np.bincount(cell, rows) - 1
+    return bool(repeats[n_labels > 1].sum() <= HARMLESS_SHARE * repeats.sum())
