@@ -1,8 +1,10 @@
 """What a fit is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-from mtbayes.arrays import Bools, Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints, Sparse, Texts
+from mtbayes.features import Features
 
 UNLABELED = -1
 
@@ -17,6 +19,24 @@ class TrainingSet:
     n_classes: int
     n_tasks: int
     n_levels: tuple[int, ...] = ()  # of each of the last columns, which hold the codes of categories
+    sparse: Sparse | None = None  # (N, V), more columns
+    texts: tuple[Texts, ...] = ()  # (N,) for each column of free text
+
+    @property
+    def rows(self) -> Features:
+        return Features(self.features, self.sparse, self.texts)
+
+    def take(self, rows: Ints) -> Self:
+        """Return the training set of some rows, among which every task must have one."""
+        taken = self.rows[rows]
+        return replace(
+            self,
+            features=taken.dense,
+            labels=self.labels[rows],
+            tasks=self.tasks[rows],
+            sparse=taken.sparse,
+            texts=taken.texts,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Applying a model to rows, and scoring it on labelled ones."""
+"""Applying a model to rows."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,25 +8,19 @@ import numpy as np
 
 from mtbayes import limits
 from mtbayes.arrays import Bools, Floats, Ints
-from mtbayes.classify import evaluation
 from mtbayes.classify.predictor.predictor import Predictor
-from mtbayes.classify.training import UNLABELED
 from mtbayes.engine.operation import CSV, Work, operation
 from mtbayes.errors import InvalidInput
 from mtbayes.operations.datasets import reading_work
 from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
-from mtbayes.operations.rows import labels_of, shape_of, table_of
-from mtbayes.operations.training import class_indexes
+from mtbayes.operations.rows import shape_of, table_of
 from mtbayes.schemas.models import NamedModel
 from mtbayes.schemas.prediction import (
-    EvaluateReply,
-    EvaluateRequest,
     InferredLabels,
     PredictFileOptions,
     PredictReply,
     PredictRequest,
-    TaskEvaluation,
 )
 from mtbayes.schemas.specification import DEFAULT_TASK_NAMES, task_index
 from mtbayes.storage.models import InferredRows, Model
@@ -50,7 +44,7 @@ def _as_csv(request: Any, reply: PredictReply, workspace: Workspace) -> bytes:
     return write_csv({"id": reply.ids, **origin, "label": reply.labels, **probabilities})
 
 
-def _work_on(model: Model, n_rows: int, n_columns: int) -> Work:
+def work_on(model: Model, n_rows: int, n_columns: int) -> Work:
     """That of giving so many rows their probabilities."""
     width, n_classes = model.encoding.n_features, len(model.classes)
     products = model.parameters.products if isinstance(model.parameters, Predictor) else width * n_classes
@@ -59,23 +53,16 @@ def _work_on(model: Model, n_rows: int, n_columns: int) -> Work:
 
 
 def _predict_work(request: PredictRequest, workspace: Workspace) -> Work:
-    model, (n_rows, n_columns) = _classifier(request.model_id, workspace), shape_of(request, workspace)
+    model, (n_rows, n_columns) = classifier_of(request.model_id, workspace), shape_of(request, workspace)
     limits.check_reply(n_rows, len(model.classes))
-    return _work_on(model, n_rows, n_columns)
-
-
-def _evaluate_work(request: EvaluateRequest, workspace: Workspace) -> Work:
-    """Ranking the rows for each class costs about as much as writing their probabilities would."""
-    model = _classifier(request.model_id, workspace)
-    work = _work_on(model, *shape_of(request, workspace))
-    return replace(work, seconds=work.seconds + 1e-4 * len(model.classes) * len(model.tasks))
+    return work_on(model, n_rows, n_columns)
 
 
 def _file_work(request: PredictFileOptions, workspace: Workspace) -> Work:
     """The rows are not counted yet, so a cell is taken to be four bytes."""
-    model = _classifier(request.model_id, workspace)
+    model = classifier_of(request.model_id, workspace)
     n_columns = model.encoding.n_numeric + len(model.encoding.levels)
-    work = _work_on(model, len(request.file) // (4 * n_columns), n_columns)
+    work = work_on(model, len(request.file) // (4 * n_columns), n_columns)
     return replace(work, seconds=work.seconds + reading_work(request, workspace).seconds)
 
 
@@ -83,14 +70,14 @@ def _file_work(request: PredictFileOptions, workspace: Workspace) -> Work:
 @operation("predict", TAG, work=_predict_work, formats={CSV: _as_csv}, cached=False)
 def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
     """The label of each row, with the probability of each class."""
-    model, table = _classifier(request.model_id, workspace), table_of(request, workspace)
-    return _predict(model, table, _tasks_of_rows(model, table, request.task, request.row_tasks))
+    model, table = classifier_of(request.model_id, workspace), table_of(request, workspace)
+    return _predict(model, table, tasks_of_rows(model, table, request.task, request.row_tasks))
 
 
 @operation("predict/file", TAG, work=_file_work, formats={CSV: _as_csv})
 def predict_file(options: PredictFileOptions, workspace: Workspace) -> PredictReply:
     """Predict the rows of a file. Columns that the model does not use are passed over."""
-    model = _classifier(options.model_id, workspace)
+    model = classifier_of(options.model_id, workspace)
     encoding = model.encoding
     asked = {
         name: value for name, value in options.as_arguments().items() if name not in ("model_id", "task")
@@ -106,26 +93,7 @@ def predict_file(options: PredictFileOptions, workspace: Workspace) -> PredictRe
         if unused not in (*(encoding.columns or ()), *encoding.levels):
             read_options = replace(read_options, task=None, ignore=[*read_options.ignore, unused])
     table = read_table(options.file, read_options)
-    return _predict(model, table, _tasks_of_rows(model, table, options.task, None))
-
-
-@operation("evaluate", TAG, work=_evaluate_work)
-def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
-    """Score a model on labelled rows, task by task."""
-    model, table = _classifier(request.model_id, workspace), table_of(request, workspace)
-    labels = labels_of(table) if request.labels is None else Coded.of(request.labels)
-    if len(labels.codes) != len(table):
-        raise InvalidInput(f"labels: {len(labels.codes)} values for {len(table)} rows.")
-    if not labels.values:
-        raise InvalidInput("labels: no row has one. Send `labels`, or a data set with a label column.")
-    truth = class_indexes(labels, model.classes, "the model's classes", no_label=[])
-    tasks = _tasks_of_rows(model, table, request.task, request.row_tasks)
-    probabilities = _probabilities(model, table, tasks)
-    reports = []
-    for task, rows in _rows_by_task(np.where(truth == UNLABELED, EMPTY, tasks)):
-        scores = vars(evaluation.evaluate(probabilities[rows], truth[rows]))
-        reports.append(TaskEvaluation(name=(model.tasks or [DEFAULT_TASK_NAMES[0]])[task], **scores))
-    return EvaluateReply(model.classes, reports)
+    return _predict(model, table, tasks_of_rows(model, table, options.task, None))
 
 
 def _inferred_rows(model: Model) -> InferredRows:
@@ -136,14 +104,14 @@ def _inferred_rows(model: Model) -> InferredRows:
 
 
 def _labels_work(request: NamedModel, workspace: Workspace) -> Work:
-    model = _classifier(request.model_id, workspace)
+    model = classifier_of(request.model_id, workspace)
     return Work(reply_numbers=len(_inferred_rows(model).rows) * (len(model.classes) + 8))
 
 
 @operation("models/{model_id}/labels", "Models", method="GET", work=_labels_work, formats={CSV: _as_csv})
 def get_inferred_labels(request: NamedModel, workspace: Workspace) -> InferredLabels:
     """The labels that a semi-supervised fit inferred for its unlabelled rows."""
-    model = _classifier(request.model_id, workspace)
+    model = classifier_of(request.model_id, workspace)
     inferred, names = _inferred_rows(model), model.tasks
     return InferredLabels(
         labels=_likeliest(inferred.probabilities, model.classes),
@@ -155,14 +123,14 @@ def get_inferred_labels(request: NamedModel, workspace: Workspace) -> InferredLa
     )
 
 
-def _classifier(model_id: str, workspace: Workspace) -> Model:
+def classifier_of(model_id: str, workspace: Workspace) -> Model:
     model = load_model(model_id, workspace)
     if not model.classes:
         raise InvalidInput("model_id: this model does not classify rows. Use /transform.")
     return model
 
 
-def _tasks_of_rows(model: Model, table: Table, task: str | None, row_tasks: list[str] | None) -> int | Ints:
+def tasks_of_rows(model: Model, table: Table, task: str | None, row_tasks: list[str] | None) -> int | Ints:
     """The index of every row's task, or of each row's. The request goes before the table's column."""
     if row_tasks is not None:
         column, field = Coded.of(row_tasks), "row_tasks"
@@ -180,12 +148,12 @@ def _tasks_of_rows(model: Model, table: Table, task: str | None, row_tasks: list
 
 def _predict(model: Model, table: Table, tasks: int | Ints) -> PredictReply:
     limits.check_reply(len(table), len(model.classes))
-    probabilities = _probabilities(model, table, tasks)
+    probabilities = probabilities_of(model, table, tasks)
     ids = table.ids.cells() if table.ids else None
     return PredictReply(_likeliest(probabilities, model.classes), model.classes, probabilities, ids)
 
 
-def _probabilities(model: Model, table: Table, tasks: int | Ints) -> Floats:
+def probabilities_of(model: Model, table: Table, tasks: int | Ints) -> Floats:
     limits.check_shape(len(table), len(model.classes), "The table of probabilities")
     classifier = model.parameters
     assert isinstance(classifier, Predictor | Centres | Mixture)
@@ -195,12 +163,12 @@ def _probabilities(model: Model, table: Table, tasks: int | Ints) -> Floats:
     if isinstance(tasks, int):
         return classifier.probabilities(features, tasks)
     probabilities = np.empty((len(features), len(model.classes)))
-    for task, rows in _rows_by_task(tasks):
+    for task, rows in rows_by_task(tasks):
         probabilities[rows] = classifier.probabilities(features[rows], task)
     return probabilities
 
 
-def _rows_by_task(tasks: Ints) -> Iterator[tuple[int, Bools]]:
+def rows_by_task(tasks: Ints) -> Iterator[tuple[int, Bools]]:
     return ((task, tasks == task) for task in np.unique(tasks).tolist() if task != EMPTY)
 
 

@@ -6,6 +6,7 @@ from mtbayes.engine.operation import Operation
 from mtbayes.operations import (
     clustering,
     datasets,
+    evaluation,
     fitting,
     models,
     planning,
@@ -17,30 +18,15 @@ from mtbayes.operations import (
     transform,
 )
 
+# In the order in which /docs shows them.
+_MODULES = [
+    *(datasets, fitting, prediction, evaluation, planning, models),
+    *(clustering, reduction, transform),
+    *(risk, sweep, simulation),
+]
 OPERATIONS: list[Operation[Any, Any]] = [
-    risk.bayes_risk,
-    risk.bayes_risk_batch,
-    sweep.sweep,
-    sweep.phase_threshold,
-    planning.plan,
-    planning.learning_curve,
-    datasets.upload_dataset,
-    datasets.list_datasets,
-    datasets.get_dataset,
-    datasets.delete_dataset,
-    simulation.sample,
-    simulation.simulate,
-    fitting.fit_supervised,
-    fitting.fit_semi_supervised,
-    prediction.predict,
-    prediction.predict_file,
-    prediction.evaluate,
-    clustering.cluster,
-    reduction.reduce,
-    transform.transform,
-    models.list_models,
-    models.get_model,
-    models.get_weights,
-    prediction.get_inferred_labels,
-    models.delete_model,
+    value
+    for module in _MODULES
+    for value in vars(module).values()
+    if isinstance(value, Operation) and value.run.__module__ == module.__name__
 ]

@@ -1,21 +1,21 @@
-"""/predict, /predict/file and /evaluate."""
+"""/predict and /predict/file."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from mtbayes.schemas.base import FloatMatrix, Id, IntMatrix, Name, Reply, examples
+from mtbayes.schemas.base import FloatMatrix, Id, Name, Reply, examples
 from mtbayes.schemas.datasets import FileOptions
-from mtbayes.schemas.rows import Labels, RowIds, Rows, RowTasks
+from mtbayes.schemas.rows import RowIds, Rows, RowTasks
 from mtbayes.tables.table import Label
 
 EXAMPLE_MODEL_ID = "example"  # every server has it
-_EXAMPLE = {"model_id": EXAMPLE_MODEL_ID, "task": "new", "features": [[1.8, 1.0], [0.0, -0.8]]}
+EXAMPLE = {"model_id": EXAMPLE_MODEL_ID, "task": "new", "features": [[1.8, 1.0], [0.0, -0.8]]}
 
 
 class PredictRequest(Rows):
-    model_config = examples(_EXAMPLE)
+    model_config = examples(EXAMPLE)
 
     model_id: Id
     task: Name | None = None
@@ -52,32 +52,3 @@ class InferredLabels(PredictReply):
     rows: list[int]
     """Their positions in the data set, or in the tasks' rows laid end to end, from 0."""
     tasks: list[str]
-
-
-class EvaluateRequest(PredictRequest):
-    model_config = examples(_EXAMPLE | {"labels": ["yes", "no"]})
-
-    labels: Labels | None = None
-    """The true labels, unless the data set has them. Rows with none are left out."""
-
-
-@dataclass
-class TaskEvaluation(Reply):
-    name: str
-    n_rows: int
-    error: float
-    error_interval: list[float]
-    """The two ends of its 90% interval."""
-    balanced_error: float
-    """The mean of the error within each class present."""
-    auc: float | None
-    """One against the rest, averaged over classes; null if only one class is present."""
-    log_loss: float
-    confusion: IntMatrix
-    """A row per true class, a column per predicted class."""
-
-
-@dataclass
-class EvaluateReply(Reply):
-    classes: list[Label]
-    tasks: list[TaskEvaluation]

@@ -4,22 +4,15 @@ from dataclasses import dataclass
 
 from mtbayes.arrays import Arrays, Floats, Ints
 from mtbayes.classify.learning_curve import LearningCurve
-from mtbayes.classify.predictor.forest import Forest
 from mtbayes.classify.predictor.matrix_form import MatrixForm
 from mtbayes.classify.predictor.predictor import Predictor
-from mtbayes.classify.predictor.terms import Kernel, Landmarks, Linear, Ramps, Splines
-from mtbayes.classify.predictor.transform import Transform
+from mtbayes.classify.predictor.stored import PREDICTOR_TYPES
 from mtbayes.storage.archive import Archive, Json, Kind
 from mtbayes.storage.records import flatten, rebuild
-from mtbayes.tables.encoding import Encoding
+from mtbayes.tables.encoding import ENCODING_TYPES, Encoding
 from mtbayes.tables.table import Label
-from mtbayes.unsupervised.autoencoder import Autoencoder
-from mtbayes.unsupervised.dictionary import Dictionary
-from mtbayes.unsupervised.kmeans import Centres
-from mtbayes.unsupervised.mixture import Mixture
-from mtbayes.unsupervised.nmf import Parts
-from mtbayes.unsupervised.pca import Projection
 from mtbayes.unsupervised.scaling import Scaling
+from mtbayes.unsupervised.stored import UNSUPERVISED_TYPES
 
 Parameters = Predictor | Scaling  # every model of clustering or reduction starts with its scaling
 
@@ -61,24 +54,12 @@ class Model:
 
 # Every dataclass that a model may hold, by the name under which it is stored.
 STORED_TYPES: dict[str, type] = {
-    "encoding": Encoding,
-    "predictor": Predictor,
-    "transform": Transform,
-    "linear": Linear,
-    "splines": Splines,
-    "ramps": Ramps,
-    "kernel": Kernel,
-    "landmarks": Landmarks,
-    "forest": Forest,
     "fit": FitRecord,
     "curve": LearningCurve,
     "inferred": InferredRows,
-    "kmeans": Centres,
-    "gaussian_mixture": Mixture,
-    "pca": Projection,
-    "dictionary": Dictionary,
-    "nmf": Parts,
-    "autoencoder": Autoencoder,
+    **ENCODING_TYPES,
+    **PREDICTOR_TYPES,
+    **UNSUPERVISED_TYPES,
 }
 _PARTS = ("encoding", "parameters", "fit")
 

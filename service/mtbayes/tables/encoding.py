@@ -105,6 +105,9 @@ class Encoding:
         return table.features
 
 
+ENCODING_TYPES: dict[str, type] = {"encoding": Encoding}  # by the names under which they are stored
+
+
 def _categorical(table: Table, name: str) -> Coded:
     if name in table.categories:
         return table.categories[name]

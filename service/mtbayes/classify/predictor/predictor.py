@@ -11,6 +11,7 @@ from mtbayes.classify.classifier import softmax
 from mtbayes.classify.predictor.forest import Forest
 from mtbayes.classify.predictor.terms import Kernel, Linear, Splines
 from mtbayes.classify.predictor.transform import Transform
+from mtbayes.features import Features
 
 Term = Linear | Splines | Kernel | Forest
 _ROWS_AT_ONCE = 2048
@@ -44,8 +45,9 @@ class Predictor:
             for task in range(len(self.linear.weights))
         ]
 
-    def logits(self, features: Floats, task: int) -> Floats:
+    def logits(self, features: Features | Floats, task: int) -> Floats:
         """Return the (N, K) logits of N rows of one task."""
+        features = features.dense if isinstance(features, Features) else features
         logits = np.empty((len(features), self.linear.intercepts.shape[1]))
         for start in range(0, len(features), _ROWS_AT_ONCE):
             rows, out = features[start : start + _ROWS_AT_ONCE], logits[start : start + _ROWS_AT_ONCE]
@@ -55,7 +57,7 @@ class Predictor:
                 out += term.logits(rows, z, task)
         return logits
 
-    def probabilities(self, features: Floats, task: int) -> Floats:
+    def probabilities(self, features: Features | Floats, task: int) -> Floats:
         """Return the (N, K) class probabilities of N rows of one task."""
         return softmax(self.logits(features, task))
 
