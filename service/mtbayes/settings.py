@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: user_data_path("mtbayes"))
     store_url: str | None = None
     redis_url: SecretStr | None = None
+    text_model: str | None = None
 
     api_keys: SecretStr | None = None
     allow_public_without_keys: bool = False

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from mtbayes import limits
+from mtbayes.api.routing import _as_header
 from tests.deployment.shared import RISK
 
 PREDICT = {"model_id": "example", "task": "new", "features": [[1.8, 1.0]]}
@@ -125,3 +127,28 @@ def test_a_large_reply_is_whole_and_one_past_the_limit_is_refused(api, refused):
     too_many = model | {"dataset_id": api.upload(features=np.zeros((1_000_000, 1), np.float32))}
     refused("/predict", too_many, "at most 500,000 rows", status=413)
     refused(f"/predict/file?model_id={model['model_id']}", b"0\n" * 500_001, "500,000 rows", status=413)
+
+
+def test_warnings_reach_a_caller_who_asks_for_csv_and_are_counted(api):
+    def counted():
+        found = re.search(r'warned_replies_total\{route="/reduce"\} (\S+)', api.get("/metrics").text)
+        return float(found[1]) if found else 0
+
+    rows, before = np.random.default_rng(0).normal(size=(30, 3)), counted()
+    even, uneven = (
+        {"features": (rows * [scale, 1, 1]).tolist(), "method": {"name": "pca"}} for scale in (1, 1000)
+    )
+    warnings = api.call("/reduce", uneven)["warnings"]
+    for cache in ("miss", "hit"):
+        headers = api.post("/reduce", json=uneven, headers={"accept": "text/csv"}).headers
+        assert (headers["x-cache"], json.loads(headers["x-warnings"])) == (cache, warnings)
+    assert "x-warnings" not in api.post("/reduce", json=even).raise_for_status().headers
+    assert counted() == before + 3
+
+
+def test_warnings_in_a_header_are_printable_and_short():
+    warnings = ["'âge\r\nSet-Cookie: a=\x7f\0\U0001f600' is far out." * 3] * 500
+    header = _as_header(warnings)
+    *shown, rest = json.loads(header)
+    assert re.fullmatch(rb"[ -~]{1000,2100}", header)
+    assert (set(shown), rest) == ({warnings[0]}, f"The JSON reply has {500 - len(shown)} more.")

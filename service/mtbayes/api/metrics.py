@@ -9,6 +9,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 _BUCKETS = (0.0005, 0.002, 0.01, 0.05, 0.25, 1, 5, 30, 120)
 _REQUESTS = Counter("mtbayes_requests", "Requests answered", ["method", "route", "status", "cache"])
 _DURATION = Histogram("mtbayes_request_duration_seconds", "Time to answer", ["route"], buckets=_BUCKETS)
+WARNED = Counter("mtbayes_warned_replies", "Replies with warnings", ["route"])
 
 
 @cache

@@ -30,6 +30,9 @@ _FILE_BODY = {
     },
 }
 _CACHE_HEADER = {"X-Cache": {"schema": {"type": "string", "enum": ["hit", "miss"]}}}
+_WARNINGS_HEADER = {
+    "X-Warnings": {"description": "The reply's `warnings`, if any, as JSON.", "schema": {"type": "string"}}
+}
 _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 _ERRORS = {
     "400": "The body is not JSON",
@@ -85,6 +88,8 @@ def _as_fastapi_route(operation: Operation[Any, Any]) -> APIRoute:
     }
     if (operation.method, operation.status) == ("POST", 200):
         success["headers"] = _CACHE_HEADER
+    if "warnings" in getattr(operation.reply, "__dataclass_fields__", ()):
+        success["headers"] = success.get("headers", {}) | _WARNINGS_HEADER
     return APIRoute(
         path,
         endpoint,

@@ -1,16 +1,20 @@
 """From a method and a path to an operation, and from its answer to a response."""
 
+import json
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from starlette.routing import compile_path
 
 from mtbayes import limits
+from mtbayes.api import metrics
 from mtbayes.api.exchange import Exchange, Response
 from mtbayes.engine.call import Call
 from mtbayes.engine.operation import Operation
+
+_MOST_HEADER_BYTES = 2000  # by default, nginx refuses a reply whose headers pass 4 KiB
 
 
 async def read_call(operation: Operation[Any, Any], exchange: Exchange) -> Call:
@@ -33,7 +37,20 @@ async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> R
         response.headers.append((b"x-cache", b"hit" if answer.hit else b"miss"))
     if operation.formats:
         response.headers.append((b"vary", b"Accept"))
+    if answer.result.warnings:
+        metrics.WARNED.labels(f"/{operation.name}").inc()
+        response.headers.append((b"x-warnings", _as_header(answer.result.warnings)))
     return response
+
+
+def _as_header(warnings: Sequence[str]) -> bytes:
+    """A JSON list in printable ASCII, of as many warnings as there is room for."""
+    shown = list(warnings[:20])
+    while len(json.dumps(shown)) > _MOST_HEADER_BYTES:
+        shown.pop()
+    if len(shown) < len(warnings):
+        shown.append(f"The JSON reply has {len(warnings) - len(shown)} more.")
+    return json.dumps(shown).encode()
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def advance(
     call.seconds = call.operation.work(request, workspace).total_seconds(call.media_type)
     if call.seconds > allowance:
         return call
-    return Answer(workspace.result(call.operation.render(request, workspace, call.media_type)), call.key)
+    return Answer(call.operation.render(request, workspace, call.media_type), call.key)
 
 
 def advance_briefly(workspace: Workspace, call: Call, allowance: float) -> Answer | Call:

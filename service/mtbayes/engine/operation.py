@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar, cast, get_type_hints
 
 from mtbayes.schemas.base import FileRequest, Query, Request, to_json
+from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Workspace
 
 R = TypeVar("R", bound=Request)
@@ -72,11 +73,13 @@ class Operation(Generic[R, P]):
             return None
         return f"{self.run.__name__}-{request.fingerprint}.{media_type.partition('/')[2][:3]}"
 
-    def render(self, request: R, workspace: Workspace, media_type: str) -> bytes:
+    def render(self, request: R, workspace: Workspace, media_type: str) -> Result:
         reply = self.run(request, workspace)
         if media_type != self.media_type:
-            return self.formats[media_type](request, reply, workspace)
-        return cast(bytes, reply) if isinstance(reply, bytes | memoryview) else to_json(reply)
+            body = self.formats[media_type](request, reply, workspace)
+        else:
+            body = cast(bytes, reply) if isinstance(reply, bytes | memoryview) else to_json(reply)
+        return workspace.result(body, getattr(reply, "warnings", ()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It goes to a child process by its name, as a function does."""
@@ -97,7 +100,8 @@ def operation(
     """The function's name is the operation id, its docstring the description, its annotations the schemas.
 
     A function that returns None replies 204, and bytes go out as they are.
-    Only a POST of JSON is cached, unless `cached` is false.
+    Only a POST of JSON is cached, unless `cached` is false. If the reply has a field `warnings`, they also
+    go in a header, for callers who asked for CSV or a picture, and /metrics counts the reply.
     """
 
     def decorate(run: Callable[[R, Workspace], P]) -> Operation[R, P]:

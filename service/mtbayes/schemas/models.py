@@ -1,6 +1,6 @@
 """/models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired
 
 from pydantic import with_config
@@ -24,6 +24,8 @@ class ModelSummary(Reply):
     n_features: int
     """After encoding."""
     created_at: Timestamp
+    dataset_id: str | None = field(default=None, kw_only=True)
+    """The data set that it was fitted on, unless the rows were sent with the fit."""
 
 
 @with_config(Reply.__pydantic_config__)

@@ -1,5 +1,6 @@
 """Replies already computed: all of them in memory, and the costly ones in the store for every worker."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ class Result:
     # The models and data sets that it was computed from or names, each with its expiry, if it has one.
     depends_on: dict[str, float | None] = field(default_factory=dict)
     saved: list[str] = field(default_factory=list)  # those of them that it stored
+    warnings: Sequence[str] = ()  # the reply's, whatever its format
 
 
 class Results:
@@ -44,7 +46,7 @@ class Results:
 
     def share(self, owner: str, key: str, result: Result) -> None:
         path = f"{FOLDER}/{owner}/{key}"
-        pieces = sealed(orjson.dumps([result.depends_on, result.saved]), b"\n", result.body)
+        pieces = sealed(orjson.dumps([result.depends_on, result.saved, result.warnings]), b"\n", result.body)
         with suppress(QuotaExceeded, Unavailable):
             self._quota.claim(owner, {path: sum(map(len, pieces))})
             self._objects.put(path, *pieces, durable=False)

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -142,9 +142,15 @@ class Workspace:
         self.storage.objects.delete(path)
         self.storage.loaded.discard(path)
 
-    def result(self, body: bytes) -> results.Result:
+    def id_in_use(self, kind: Kind[Any]) -> str | None:
+        """The id of the first thing of this kind that the request has loaded or saved."""
+        paths = (path for path in self._touched if path.startswith(f"{kind.folder}/"))
+        return next((path.rpartition("/")[2].removesuffix(".npz") for path in paths), None)
+
+    def result(self, body: bytes, warnings: Sequence[str]) -> results.Result:
         """A reply, with what it depends on."""
-        return results.Result(body, {path: one.expires for path, one in self._touched.items()}, self._saved)
+        depends_on = {path: one.expires for path, one in self._touched.items()}
+        return results.Result(body, depends_on, self._saved, warnings)
 
     def still_has(self, result: results.Result) -> bool:
         """What the result read must exist, and what it stored must be whole, so that a refit mends it."""
