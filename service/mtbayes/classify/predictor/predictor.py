@@ -24,6 +24,7 @@ class Predictor:
     transform: Transform
     linear: Linear
     curved: tuple[Splines | Kernel | Forest, ...] = ()
+    borrowing: Floats | None = None  # (T,), each task's share in the logits of one never seen; else even
 
     @classmethod
     def of(cls, transform: Transform, terms: list[Term]) -> Self:
@@ -46,7 +47,9 @@ class Predictor:
         ]
 
     def logits(self, features: Features | Floats, task: int) -> Floats:
-        """Return the (N, K) logits of N rows of one task."""
+        """Return the (N, K) logits of N rows of one task. Task T, after the last, is one never seen."""
+        if task == len(self.linear.weights):
+            return self._borrowed_logits(features)
         features = features.dense if isinstance(features, Features) else features
         logits = np.empty((len(features), self.linear.intercepts.shape[1]))
         for start in range(0, len(features), _ROWS_AT_ONCE):
@@ -56,6 +59,16 @@ class Predictor:
             for term in self._curved_by_task[task]:
                 out += term.logits(rows, z, task)
         return logits
+
+    def _borrowed_logits(self, features: Features | Floats) -> Floats:
+        n_tasks = len(self.linear.weights)
+        shares = np.full(n_tasks, 1 / n_tasks) if self.borrowing is None else self.borrowing
+        lenders = np.flatnonzero(shares).tolist()
+        return np.asarray(sum(shares[task] * self.logits(features, task) for task in lenders))
+
+    def coordinates(self, features: Features) -> Floats:
+        """Return (N, d) float32 coordinates, in which rows that are alike lie near each other."""
+        return self.transform.apply(features.dense)
 
     def probabilities(self, features: Features | Floats, task: int) -> Floats:
         """Return the (N, K) class probabilities of N rows of one task."""
