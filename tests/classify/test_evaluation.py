@@ -17,7 +17,7 @@ def test_scores_match_scikit_learn(n_classes):
     )
     predicted = probabilities.argmax(axis=1)
     result = evaluate(probabilities, labels)
-    assert result.error == pytest.approx(metrics.zero_one_loss(labels, predicted))
+    assert result.outcomes.error == pytest.approx(metrics.zero_one_loss(labels, predicted))
     assert result.balanced_error == pytest.approx(1 - metrics.balanced_accuracy_score(labels, predicted))
     assert result.auc == pytest.approx(metrics.roc_auc_score(np.eye(n_classes)[labels], probabilities))
     assert result.log_loss == pytest.approx(metrics.log_loss(labels, probabilities))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mtbayes.arrays import Bools, Floats
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.predictor.predictor import Predictor
 
@@ -38,6 +38,14 @@ class Iteration:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """Labelled rows, each with the probabilities that it gets from a fit that did not see its label."""
+
+    rows: Ints  # (A,), positions in the training set
+    probabilities: Floats  # (A, K)
+
+
+@dataclass(frozen=True)
 class Fit:
     classifier: Classifier | Predictor
     error: ErrorEstimate
@@ -50,3 +58,4 @@ class Fit:
     # (U, K), for the unlabelled rows in their order; None when there are none
     inferred_probabilities: Floats | None = None
     learners: list[dict[str, float]] | None = None  # each task's share of each; None for the paper's alone
+    held_out: HeldOut | None = None

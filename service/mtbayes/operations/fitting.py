@@ -15,6 +15,7 @@ from mtbayes.classify.simulation import FitFunction
 from mtbayes.classify.training import UNLABELED
 from mtbayes.engine.operation import operation
 from mtbayes.errors import UnsuitableData, quoted
+from mtbayes.operations.costs import costs_by_class
 from mtbayes.operations.saving import save_model
 from mtbayes.operations.training import Training, prepare
 from mtbayes.schemas.base import to_plain
@@ -73,6 +74,7 @@ def fit_semi_supervised(request: SemiSupervisedRequest, workspace: Workspace) ->
 
 def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitReply:
     method, rows = request.method or "adaptive", training.rows
+    miss_costs = costs_by_class(request.miss_costs, training.classes)
     fit = METHODS[method](rows, training.known, request.seed)
     unlabeled = np.flatnonzero(rows.labels == UNLABELED)
     n_unlabeled = np.bincount(rows.tasks[unlabeled], minlength=rows.n_tasks)
@@ -99,7 +101,9 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
     if not isinstance(predictor, Predictor):
         form = MatrixForm(predictor.weights, predictor.intercepts, np.empty(0))
         predictor = form.predictor(encoding.n_levels, encoding.fill_values)
-    record = FitRecord(to_plain(reply), learning_curve(fit, rows), _inferred(fit, unlabeled, training))
+    record = FitRecord(
+        to_plain(reply), learning_curve(fit, rows), _inferred(fit, unlabeled, training), miss_costs
+    )
     save_model(
         workspace,
         reply.model_id,

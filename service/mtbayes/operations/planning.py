@@ -60,7 +60,7 @@ def learning_curve(request: LearningCurveRequest, workspace: Workspace) -> Learn
     errors = errors_at(curve, task, np.array(request.label_counts))
     intervals = np.column_stack([errors.low, errors.high]).tolist()
     points = list(map(CurvePoint, request.label_counts, errors.expected.tolist(), intervals))
-    return LearningCurveReply(model.tasks[task], int(curve.n_labels[task]), points)
+    return LearningCurveReply(request.model_id, model.tasks[task], int(curve.n_labels[task]), points)
 
 
 def _fit_of(model: Model) -> FitRecord:
@@ -97,7 +97,9 @@ def _from_model(model: Model, request: PlanRequest) -> PlanReply:
                 up_to_label_swap=fitted["up_to_label_swap"] and n_rows == 0,
             )
         )
-    return PlanReply(model.tasks[task], fitted["expected_error"], options, correlation_projected=False)
+    return PlanReply(
+        request.model_id, model.tasks[task], fitted["expected_error"], options, correlation_projected=False
+    )
 
 
 def _from_formula(specification: Specification, request: PlanRequest) -> PlanReply:
@@ -123,7 +125,7 @@ def _from_formula(specification: Specification, request: PlanRequest) -> PlanRep
                 up_to_label_swap=bool(found.up_to_label_swap[at]),
             )
         )
-    return PlanReply(names[task], found.current_risk, options, projected)
+    return PlanReply(None, names[task], found.current_risk, options, projected)
 
 
 def _priced_options(specification: Specification, costs: Costs) -> list[tuple[Option, float]]:

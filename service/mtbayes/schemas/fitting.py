@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from mtbayes import limits
 from mtbayes.schemas.base import FloatMatrix, Reply, Seed, examples
+from mtbayes.schemas.costs import MissCosts
 from mtbayes.schemas.rows import Cells, Classes, Labels, LabelValue, Rows, RowTasks
 from mtbayes.schemas.specification import (
     Correlated,
@@ -75,6 +76,8 @@ class FitRequest(Correlated, Rows):
     """Whether 0 is the midpoint of the class means. By default a `sigma` implies it, or the rows show it."""
     method: Method | None = None
     """`adaptive` by default, or `paper` when a `sigma` is given. `linear` is faster, and has /weights."""
+    miss_costs: MissCosts | None = None
+    """Stored with the model. Labels are then those of least expected cost; probabilities do not change."""
     seed: Seed = 0
 
     @property

@@ -117,6 +117,8 @@ class PlanOption(Reply):
 
 @dataclass
 class PlanReply(Reply):
+    model_id: str | None
+    """The model that answered: its id, also when an alias was asked for."""
     task: str
     current_risk: float
     options: list[PlanOption]
@@ -144,6 +146,8 @@ class CurvePoint(Reply):
 
 @dataclass
 class LearningCurveReply(Reply):
+    model_id: str
+    """The model that answered: its id, also when an alias was asked for."""
     task: str
     n_labels: int
     """What the task had in the fit."""

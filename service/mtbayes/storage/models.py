@@ -34,6 +34,7 @@ class FitRecord:
     reply: Json
     curve: LearningCurve
     inferred: InferredRows | None
+    miss_costs: Floats | None = None  # (K,); None if every miss costs 1
 
 
 @dataclass(frozen=True)
