@@ -28,7 +28,7 @@ from mtbayes.classify.adaptive.pooled import learn_pooled
 from mtbayes.classify.adaptive.representation import learn_transform
 from mtbayes.classify.adaptive.shares import absent_classes
 from mtbayes.classify.adaptive.twins import separate_twins
-from mtbayes.classify.fit import Fit
+from mtbayes.classify.fit import Fit, HeldOut
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.transform import Transform
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
@@ -92,6 +92,7 @@ def fit_with(pooled: Sequence[Learner], training: TrainingSet, known: KnownParam
         iteration=self_training.iteration(weights[0]) if len(unlabeled) else None,
         inferred_probabilities=inferred if len(unlabeled) else None,
         learners=learners,
+        held_out=HeldOut(inputs.scored, probabilities.T),
     )
     return fit if isinstance(by_paper, str) else paper.where_it_leads(fit, by_paper[1], inputs)
 

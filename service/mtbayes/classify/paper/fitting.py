@@ -4,7 +4,7 @@ import numpy as np
 
 from mtbayes.arrays import Floats
 from mtbayes.classify.classifier import Classifier
-from mtbayes.classify.fit import ErrorEstimate, Fit
+from mtbayes.classify.fit import ErrorEstimate, Fit, HeldOut
 from mtbayes.classify.paper.alone import errors_alone
 from mtbayes.classify.paper.classes import label_log_probabilities, log_likelihoods, normalised
 from mtbayes.classify.paper.description import describe
@@ -38,6 +38,7 @@ def fit_of(solution: Solution, errors: list[TaskError], known: KnownParameters, 
     error = ErrorEstimate(*np.array([(task.expected, task.low, task.high) for task in errors]).T)
     model, error = describe(solution, known, error)
     factors = np.array([task.score_factor for task in errors])
+    inferred = _held_out(solution, factors, labeled=False).probabilities
     return Fit(
         classifier=_classifier(solution, factors),
         error=error,
@@ -47,7 +48,8 @@ def fit_of(solution: Solution, errors: list[TaskError], known: KnownParameters, 
         learnable=np.array([task.learnable for task in errors]),
         up_to_label_swap=solution.up_to_label_swap,
         iteration=solution.iteration,
-        inferred_probabilities=_inferred(solution, factors),
+        inferred_probabilities=inferred if len(inferred) else None,
+        held_out=_held_out(solution, factors, labeled=True),
     )
 
 
@@ -71,20 +73,20 @@ def _classifier(solution: Solution, factors: Floats) -> Classifier:
     return Classifier(weights, offsets - np.vecdot(weights, centres[:, None]))
 
 
-def _inferred(solution: Solution, factors: Floats) -> Floats | None:
-    """Return the (U, K) probabilities of the unlabelled rows, each from its held-out score."""
-    positions = np.concatenate([rows.positions[rows.n_labeled :] for rows in solution.tasks])
-    if not len(positions):
-        return None
+def _held_out(solution: Solution, factors: Floats, labeled: bool) -> HeldOut:
+    """Return the labelled or the unlabelled rows in their order, with their true classes' probabilities."""
+    positions = np.concatenate(
+        [np.split(rows.positions, [rows.n_labeled])[not labeled] for rows in solution.tasks]
+    )
     logits = [
         solution.signal_found[t]
         * factors[t]
-        * held_out_log_likelihoods(rows, solution.posterior, t, labeled=False)
+        * held_out_log_likelihoods(rows, solution.posterior, t, labeled=labeled)
         + np.log(shares[:, None])
         for t, (rows, shares) in enumerate(zip(solution.tasks, solution.shares, strict=True))
     ]
-    in_order: Floats = normalised(np.hstack(logits))[0].T[np.argsort(positions)]
-    return in_order
+    order = np.argsort(positions)
+    return HeldOut(positions[order], normalised(np.hstack(logits))[0].T[order])
 
 
 def held_out_logits(solution: Solution) -> Floats:
