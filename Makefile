@@ -13,7 +13,7 @@ run: .venv/installed
 	$(BIN)/mtbayes serve --host $(HOST) --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

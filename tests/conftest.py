@@ -26,6 +26,14 @@ def api(server):
     return server.client
 
 
+@pytest.fixture(scope="session")
+def keyed():
+    """A server with keys and a log, where each owner has little room."""
+    keys = "red:red-key-1,red:red-key-2,blue:blue-key,a:a-key,b:b-key"
+    with fresh_server(api_keys=keys, access_log=True, quota_bytes=100_000) as server:
+        yield server
+
+
 @pytest.fixture
 def refused(api):
     """Post, check that the reply is a short problem that says each of `words`, and return it."""
@@ -40,6 +48,11 @@ def refused(api):
         return reply.json()
 
     return post
+
+
+def pytest_collection_modifyitems(items):
+    """The long files go first, so that the short ones even out the workers at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "deployment")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,11 +7,14 @@ output, rounded. `console` blocks are too slow or too large to run here, so only
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -27,6 +30,19 @@ every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def blocks(page, language):
     """Each with the `json` block right below it, or ''."""
     return re.findall(rf"^```{language}\n(.*?)^```\n(?:\n```json\n(.*?)^```)?", page.read_text(), re.S | re.M)
+
+
+@cache
+def assert_gives_help(*arguments):
+    """In this process, which has imported the libraries already."""
+    run, name = (
+        (runpy.run_module, arguments[1])
+        if arguments[0] == "-m"
+        else (runpy.run_path, str(ROOT / arguments[0]))
+    )
+    with mock.patch.object(sys, "argv", [name, *arguments[2:], "--help"]), pytest.raises(SystemExit) as ended:
+        run(name, run_name="__main__")
+    assert ended.value.code == 0
 
 
 def assert_shows(actual, shown):
@@ -65,8 +81,7 @@ def test_the_python_runs_and_the_other_commands_and_links_exist(page):
         if line.startswith("make "):
             subprocess.run(["make", "--dry-run", *shlex.split(line, comments=True)[1:]], cwd=ROOT, check=True)
         elif program := re.search(r"python (-m benchmarks\.\w+|examples/\S+)|(mtbayes \w+)", line):
-            arguments = (program[1] or f"-m {program[2]}").split()
-            subprocess.run([sys.executable, *arguments, "--help"], cwd=ROOT, check=True)
+            assert_gives_help(*(program[1] or f"-m {program[2]}").split())
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target

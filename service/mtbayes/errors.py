@@ -41,11 +41,15 @@ class UnsupportedEncoding(MtbayesError):
 
 
 class NotFound(MtbayesError):
-    """The owner has no such model, data set or job."""
+    """The owner has no such model, alias, data set or job."""
 
 
 class Unopenable(MtbayesError):
     """A stored file is damaged, or from a later release."""
+
+
+class InUse(MtbayesError):
+    """The model has an alias, so it cannot be deleted."""
 
 
 class Unauthorized(MtbayesError):

@@ -121,7 +121,7 @@ def test_a_query_is_checked(api, refused):
 def test_a_large_reply_is_whole_and_one_past_the_limit_is_refused(api, refused):
     labels = np.arange(300) % 100
     fit = {"dataset_id": api.upload(features=labels[:, None] + np.arange(300)[:, None] / 900, labels=labels)}
-    model = {"model_id": api.call("/fit-supervised", fit)["model_id"]}
+    model = {"model_id": api.call("/fit-supervised", fit | {"method": "linear"})["model_id"]}
     reply = api.call("/predict", model | {"dataset_id": api.upload(features=np.zeros((5000, 1)))})
     assert np.sum(reply["probabilities"], axis=1) == pytest.approx(np.ones(5000))
     too_many = model | {"dataset_id": api.upload(features=np.zeros((1_000_000, 1), np.float32))}

@@ -8,8 +8,6 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.harness import fresh_server
-
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 
@@ -96,12 +94,11 @@ def test_it_fits_a_phone(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_it_asks_for_a_key_and_keeps_it_out_of_the_link(page):
-    with fresh_server(api_keys="team:secret-key") as server:
-        page.goto(server.url)
-        page.get_by_label("API key").fill("secret-key")
-        expect(first_risk(page)).to_contain_text("%")
-        assert "secret-key" not in page.url + page.content()
+def test_it_asks_for_a_key_and_keeps_it_out_of_the_link(page, keyed):
+    page.goto(keyed.url)
+    page.get_by_label("API key").fill("a-key")
+    expect(first_risk(page)).to_contain_text("%")
+    assert "a-key" not in page.url + page.content()
 
 
 def test_docs_work_offline(page, server):

@@ -1,9 +1,15 @@
-"""Requests that the deployment tests share."""
+"""Requests and steps that the deployment tests share."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import psutil
 
 from benchmarks.harness import wait_until
+from mtbayes.settings import Settings
 
 RISK = {"tasks": [{"snr": 2, "alpha": 1, "eta": 0.5}]}
 
@@ -14,7 +20,7 @@ def rows(seed=0, shape=(40, 5)):
 
 
 def fit_request(seed=0):
-    return {"tasks": [{name: array.tolist() for name, array in rows(seed).items()}]}
+    return {"tasks": [{name: array.tolist() for name, array in rows(seed).items()}], "method": "linear"}
 
 
 def predict_request(model_id):
@@ -33,8 +39,67 @@ def is_alive(process):
         return False
 
 
-def running_job(api, trials):
-    """The id of a simulation that is under way."""
-    job_id = api.call("/jobs", {"operation": "simulate", "request": simulation(trials)})["job_id"]
+def running_job(api):
+    """The id of a simulation that is under way, and would take half a minute."""
+    job_id = api.call("/jobs", {"operation": "simulate", "request": simulation(1000)})["job_id"]
     wait_until(lambda: api.get(f"/jobs/{job_id}").json()["progress"] > 0, what="the job to start")
     return job_id
+
+
+def shorten(objects, job_id):
+    """Have a job that was interrupted end quickly when it starts again."""
+    request = {"operation": "simulate", "request": simulation(2)}
+    path = f"queue/default/{job_id}"
+    assert objects.exists(path)
+    objects.put(path, json.dumps(request).encode())
+
+
+@contextmanager
+def busy_with_jobs(api):
+    """Meanwhile, new jobs wait."""
+    endless = {"operation": "simulate", "request": simulation(10_000)}
+    job_ids = [api.call("/jobs", endless)["job_id"] for _ in range(Settings().threads)]
+    try:
+        yield
+    finally:
+        for job_id in job_ids:
+            api.delete(f"/jobs/{job_id}")
+
+
+def point(api, name, model_id):
+    return api.put(f"/aliases/{name}", json={"model_id": model_id}).raise_for_status().json()
+
+
+def two_models(api):
+    return [api.call("/fit-supervised", fit_request(seed))["model_id"] for seed in (31, 32)]
+
+
+def assert_moves_under_load_are_clean(apis, n_moves):
+    """No request fails or mixes two models, and after each move every process gives the new one."""
+    models, done = two_models(apis[0]), threading.Event()
+
+    def predict(api, model_id, n_rows):
+        body = {"model_id": model_id, "features": [[1.0] * 5] * n_rows}
+        return api.call("/predict", body, headers={"connection": "close"})  # to reach every worker
+
+    def keep_predicting(api, n_rows):
+        expected, seen = [predict(api, model_id, n_rows) for model_id in models], set()
+        ready.wait(60)
+        while not done.is_set():
+            seen.add(expected.index(predict(api, "live", n_rows)))
+        return seen
+
+    point(apis[0], "live", models[0])
+    loads = [(api, n_rows) for api in apis for n_rows in (1, 2000)]  # in the server, and in a child
+    ready = threading.Barrier(len(loads) + 1)
+    with ThreadPoolExecutor(len(loads)) as threads:
+        callers = [threads.submit(keep_predicting, *load) for load in loads]
+        try:
+            ready.wait(60)
+            for move in range(1, n_moves + 1):
+                point(apis[move % len(apis)], "live", model_id := models[move % 2])
+                for api, n_rows in loads:
+                    assert predict(api, "live", n_rows) == predict(api, model_id, n_rows)
+        finally:
+            done.set()
+    assert [caller.result() for caller in callers] == [{0, 1}] * len(loads)

@@ -4,14 +4,8 @@ import sys
 
 import pytest
 
-from benchmarks.harness import Client, environment, fresh_server
-from tests.deployment.shared import RISK, fit_request, predict_request, rows
-
-
-@pytest.fixture(scope="module")
-def keyed():
-    with fresh_server(api_keys="red:red-key-1,red:red-key-2,blue:blue-key", access_log=True) as server:
-        yield server
+from benchmarks.harness import Client, environment, npz_bytes
+from tests.deployment.shared import RISK, fit_request, point, predict_request, rows
 
 
 def client(server, key):
@@ -28,14 +22,14 @@ def test_without_a_valid_key_only_probes_and_pages_answer(keyed):
 def test_another_owners_things_look_like_things_that_do_not_exist(keyed):
     red, also_red, blue = (client(keyed, key) for key in ("red-key-1", "red-key-2", "blue-key"))
     dataset_id = red.upload(**rows())
-    model_id = red.call("/fit-supervised", {"dataset_id": dataset_id})["model_id"]
+    model_id = red.call("/fit-supervised", {"dataset_id": dataset_id, "method": "linear"})["model_id"]
     job_id = red.call("/jobs", {"operation": "bayes-risk", "request": RISK})["job_id"]
     red.finished(job_id)
 
     def attempts(caller, dataset_id, model_id, job_id):
         paths = [f"/datasets/{dataset_id}", f"/models/{model_id}", f"/jobs/{job_id}"]
         return [
-            caller.post("/fit-supervised", json={"dataset_id": dataset_id}),
+            caller.post("/fit-supervised", json={"dataset_id": dataset_id, "method": "linear"}),
             caller.post("/predict", json=predict_request(model_id)),
             caller.get(f"/models/{model_id}/weights"),
             *map(caller.get, paths),
@@ -52,6 +46,33 @@ def test_another_owners_things_look_like_things_that_do_not_exist(keyed):
         "miss",
     ]
     assert all(reply.is_success for reply in attempts(also_red, dataset_id, model_id, job_id))
+
+
+def test_an_alias_is_its_owners_alone(keyed):
+    red, blue = client(keyed, "red-key-1"), client(keyed, "blue-key")
+    model_id = point(red, "ours", red.call("/fit-supervised", fit_request())["model_id"])["model_id"]
+    replies = [
+        blue.get("/aliases/ours"),
+        blue.delete("/aliases/ours"),
+        blue.post("/predict", json=predict_request("ours")),
+        blue.put("/aliases/ours", json={"model_id": model_id}),
+    ]
+    assert ({reply.status_code for reply in replies}, blue.get("/aliases").json()) == ({404}, {"aliases": []})
+    assert red.post("/predict", json=predict_request("ours")).is_success
+
+
+def test_a_quota_is_per_owner_and_deleting_makes_room(keyed):
+    a, b = client(keyed, "a-key"), client(keyed, "b-key")
+    first, second = (npz_bytes(**rows(seed, (100, 80))) for seed in (1, 2))
+    dataset_id = a.call("/datasets", content=first)["dataset_id"]
+    assert a.post("/datasets", content=second).json()["code"] == "quota_exceeded"
+    assert a.post("/datasets", content=first).is_success
+    assert b.post("/datasets", content=second).is_success
+    sample = {"specification": RISK | {"dimension": 20}, "test_rows": 1000}  # only its training set fits
+    assert b.post("/sample", json=sample).json()["code"] == "quota_exceeded"
+    assert len(b.get("/datasets").json()["datasets"]) == 1
+    a.delete(f"/datasets/{dataset_id}")
+    assert a.post("/datasets", content=second).is_success
 
 
 def test_the_log_has_request_ids_and_neither_keys_nor_rows(keyed):

@@ -11,11 +11,20 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from redis import Redis
 
 from benchmarks.harness import Server, environment, free_port, wait_until
 from mtbayes.errors import Unavailable
 from mtbayes.storage.objects import Objects
-from tests.deployment.shared import RISK, fit_request, predict_request, rows, running_job
+from tests.deployment.shared import (
+    RISK,
+    assert_moves_under_load_are_clean,
+    fit_request,
+    predict_request,
+    rows,
+    running_job,
+    shorten,
+)
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("redis-server") and shutil.which("weed")),
@@ -84,12 +93,20 @@ def cluster(tmp_path_factory):
         start_worker = partial(run, [sys.executable, "-m", "mtbayes", "worker"], folder, env)
         worker = start_worker()
         yield SimpleNamespace(
-            first=first, second=second, worker=worker, start_worker=start_worker, redis=redis, s3=s3
+            first=first,
+            second=second,
+            worker=worker,
+            start_worker=start_worker,
+            redis=redis,
+            s3=s3,
+            redis_url=settings["redis_url"],
+            store=Objects(folder, settings["store_url"]),
         )
 
 
 def test_what_one_replica_stores_or_deletes_holds_on_the_other(cluster):
-    request = {"dataset_id": cluster.first.upload(**rows(shape=(600_000, 5))), "method": "paper"}
+    in_parts = rows(shape=(250_000, 5))  # over the 5 MiB of one part
+    request = {"dataset_id": cluster.first.upload(**in_parts), "method": "linear"}
     fit = cluster.second.call("/fit-supervised", request)
     predict = predict_request(fit["model_id"])
     assert cluster.first.call("/predict", predict) == cluster.second.call("/predict", predict)
@@ -99,14 +116,18 @@ def test_what_one_replica_stores_or_deletes_holds_on_the_other(cluster):
     assert cluster.first.post("/fit-supervised", json=request).headers["x-cache"] == "miss"
 
 
+def test_an_alias_moves_on_both_replicas_at_once(cluster):
+    assert_moves_under_load_are_clean([cluster.first, cluster.second], n_moves=2)
+
+
 def test_a_job_is_cancelled_from_another_replica(cluster):
-    job_id = running_job(cluster.first, 10_000)
+    job_id = running_job(cluster.first)
     assert cluster.second.delete(f"/jobs/{job_id}").json()["status"] == "cancelled"
     assert cluster.first.finished(cluster.second.call("/jobs", QUICK_JOB)["job_id"])["status"] == "done"
 
 
 def test_a_busy_worker_takes_no_job_from_an_idle_one_and_replicas_share_the_places(cluster):
-    endless, replicas = running_job(cluster.first, 10_000), [cluster.first, cluster.second] * 10
+    endless, replicas = running_job(cluster.first), [cluster.first, cluster.second] * 10
     with ThreadPoolExecutor(20) as threads:
         replies = list(threads.map(lambda api: api.post("/jobs", json=QUICK_JOB), replicas))
     assert sorted(reply.status_code for reply in replies) == [202] * 2 + [429] * 18
@@ -134,9 +155,13 @@ def test_a_wrong_key_or_bucket_is_unavailable_and_the_log_says_why(
 
 
 def test_a_job_completes_after_its_worker_is_killed(cluster):
-    job_id = running_job(cluster.first, 120)
+    job_id = running_job(cluster.first)
     cluster.worker.kill()
     assert cluster.second.get(f"/jobs/{job_id}").json()["status"] == "running"
+    shorten(cluster.store, job_id)
+    with Redis.from_url(cluster.redis_url) as redis:  # as if ten seconds had passed with no heartbeat
+        for worker in redis.zrange("mtbayes:__heartbeats__", 0, -1):
+            redis.zincrby("mtbayes:__heartbeats__", -10_000, worker)
     cluster.worker.start()
     assert cluster.second.finished(job_id)["status"] == "done"
 

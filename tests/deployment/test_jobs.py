@@ -1,11 +1,8 @@
 import json
-import sys
 
-import psutil
-import pytest
-
-from benchmarks.harness import Server, fresh_server, npy_bytes
-from tests.deployment.shared import RISK, fit_request, predict_request, rows, running_job, simulation
+from benchmarks.harness import Server, npy_bytes
+from mtbayes.storage.objects import Objects
+from tests.deployment.shared import fit_request, predict_request, rows, running_job, shorten, simulation
 
 
 def test_a_job_gives_what_the_route_gives(api):
@@ -42,55 +39,27 @@ def test_a_bad_request_is_refused_at_once_and_a_failure_is_explained(api, refuse
     assert api.finished(slow["job_id"])["error"]["code"] == "timed_out"
 
 
-def test_cancelling_frees_the_thread_and_the_owners_place():
-    with fresh_server(compute_threads=1, max_jobs=2) as server:
-        api, quick = server.client, {"operation": "bayes-risk", "request": RISK}
-        endless, waiting = running_job(api, 10_000), api.call("/jobs", quick)["job_id"]
-        one_too_many = api.post("/jobs", json=quick)
-        assert (one_too_many.status_code, "retry-after" in one_too_many.headers) == (429, True)
-        assert api.get(f"/jobs/{waiting}").json()["status"] == "queued"
-        assert api.delete(f"/jobs/{endless}").json()["status"] == "cancelled"
-        assert api.finished(waiting, seconds=20)["status"] == "done"
-        assert api.get(f"/jobs/{endless}").json()["status"] == "cancelled"
-
-
-def test_an_accepted_job_outlives_a_kill_and_a_shutdown_but_not_five_kills(tmp_path):
-    with Server(tmp_path, compute_threads=2) as first:
-        deadly, job_id = running_job(first.client, 10_000), running_job(first.client, 150)
+def test_accepted_jobs_outlive_a_kill_a_shutdown_and_a_power_cut_but_not_five_kills(tmp_path):
+    store = Objects(tmp_path / "data/store")
+    with Server(tmp_path, compute_threads=3) as first:
+        damaged, whole = first.client.upload(**rows(1)), first.client.upload(**rows(2))
+        deadly, emptied, stopped = (running_job(first.client) for _ in range(3))
         first.kill()
     [path] = tmp_path.rglob(f"{deadly}.state")
     assert json.loads(path.read_text())["attempts"] == 1
     path.write_text(json.dumps(json.loads(path.read_text()) | {"attempts": 5}))  # as after four more kills
-    with Server(tmp_path) as second:
-        assert second.client.finished(deadly)["error"]["code"] == "worker_lost"
-        assert second.client.get(f"/jobs/{job_id}").json()["status"] in ("queued", "running")
-    with Server(tmp_path) as third:
-        assert third.client.finished(job_id)["status"] == "done"
+    shorten(store, emptied)
+    for path in (*tmp_path.rglob(f"{damaged}.npz"), *tmp_path.rglob(f"{emptied}.state")):
+        path.write_bytes(b"")  # as a power cut can leave them
 
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_job_waits_out_a_store_that_fails():
-    with fresh_server() as server:
-        api = server.client
-        request = {"dataset_id": api.upload(**rows())}
-        server.limit(psutil.RLIMIT_FSIZE, 1000)  # room for the job, not for its model
-        job_id = api.call("/jobs", {"operation": "fit-supervised", "request": request})["job_id"]
-        with pytest.raises(TimeoutError):
-            api.finished(job_id, seconds=1)
-        server.limit(psutil.RLIMIT_FSIZE)
-        assert api.finished(job_id)["status"] == "done"
-
-
-def test_files_emptied_by_a_power_cut_block_nothing_else(tmp_path):
-    with Server(tmp_path) as first:
-        damaged, whole = first.client.upload(**rows(1)), first.client.upload(**rows(2))
-        job_id = running_job(first.client, 100)
-        first.kill()
-    for path in (*tmp_path.rglob(f"{damaged}.npz"), *tmp_path.rglob("*.state")):
-        path.write_bytes(b"")
-    with Server(tmp_path) as second:
+    with Server(tmp_path, compute_threads=2) as second:
         api = second.client
-        assert api.finished(job_id)["status"] == "done"
+        assert api.finished(deadly)["error"]["code"] == "worker_lost"
+        assert api.finished(emptied)["status"] == "done"
         assert [one["dataset_id"] for one in api.get("/datasets").json()["datasets"]] == [whole]
         assert api.post("/fit-supervised", json={"dataset_id": damaged}).json()["code"] == "unopenable"
         assert api.delete(f"/datasets/{damaged}").status_code == 204
+        assert api.get(f"/jobs/{stopped}").json()["status"] in ("queued", "running")
+    shorten(store, stopped)
+    with Server(tmp_path) as third:
+        assert third.client.finished(stopped)["status"] == "done"

@@ -7,71 +7,109 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
-import httpx
 import psutil
 import pytest
 
-from benchmarks.harness import Client, fresh_server, npz_bytes, wait_until
+from benchmarks.harness import fresh_server, npz_bytes, wait_until
 from mtbayes import limits
 from mtbayes.operations.datasets import store_tables
 from mtbayes.settings import Settings
 from mtbayes.storage.workspace import Storage, Workspace
 from mtbayes.tables.table import Table
-from tests.deployment.shared import RISK, fit_request, is_alive, predict_request, rows, simulation
+from tests.deployment.shared import (
+    RISK,
+    assert_moves_under_load_are_clean,
+    fit_request,
+    is_alive,
+    predict_request,
+    rows,
+    running_job,
+    simulation,
+)
 
 
-def test_overload_is_a_503_while_small_requests_go_on_and_a_caller_that_leaves_frees_its_place():
-    with fresh_server(compute_threads=1, max_queue=0) as server, ThreadPoolExecutor() as threads:
-        api = server.client
-        model_id = api.call("/fit-supervised", fit_request())["model_id"]
-        large = {"features": rows(shape=(45_000, 5))["features"].tolist()}  # 4.5 MB
-        impatient = threads.submit(api.post, "/simulate", json=simulation(10_000), timeout=3)
-        server.busy_child()
+@pytest.fixture(scope="module")
+def tight():
+    """A server with one place for long work, and little room for anything."""
+    room = {"max_queue": 0, "max_jobs": 2, "cache_bytes": 20_000, "body_memory_bytes": 8_000_000}
+    with fresh_server(compute_threads=1, **room) as server:
+        yield server
+
+
+@contextmanager
+def with_files_of_at_most(n_bytes, server):
+    server.limit(psutil.RLIMIT_FSIZE, n_bytes)
+    try:
+        yield
+    finally:
+        server.limit(psutil.RLIMIT_FSIZE)
+
+
+def leaving_caller(server, body):
+    """The open connection of a caller who has sent a simulation."""
+    connection, body = socket.create_connection(("127.0.0.1", server.client.base_url.port)), json.dumps(body)
+    connection.sendall(f"POST /simulate HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+    return connection
+
+
+def test_overload_is_a_503_while_small_requests_go_on_and_a_caller_that_leaves_frees_its_place(tight):
+    api = tight.client
+    model_id = api.call("/fit-supervised", fit_request())["model_id"]
+    large = {"features": rows(shape=(45_000, 5))["features"].tolist()}  # 4.5 MB
+    with leaving_caller(tight, simulation(10_000)):
+        tight.busy_child()
         refused = api.post("/simulate", json=simulation(1))
-        assert (refused.status_code, refused.json()["code"], refused.headers["retry-after"]) == (
-            503,
-            "overloaded",
-            "1",
-        )
+        assert (refused.status_code, refused.json()["code"]) == (503, "overloaded")
+        assert refused.headers["retry-after"] == "1"
         assert api.post("/bayes-risk", json=RISK).is_success
         assert api.post("/predict", json=predict_request(model_id)).is_success
         assert len(api.call("/predict", predict_request(model_id) | large)["labels"]) == 45_000
         assert api.post("/fit-supervised", json=large | {"lables": []}).status_code == 422
         assert api.post("/datasets", content=b"x\n1\n").is_success
-        assert isinstance(impatient.exception(), httpx.TimeoutException)
-        wait_until(
-            lambda: api.post("/simulate", json=simulation(1)).is_success, 15, "the computation to stop"
-        )
+        assert api.post("/simulate", json=simulation(1)).status_code == 503
+    wait_until(lambda: api.post("/simulate", json=simulation(1)).is_success, 15, "the computation to stop")
 
 
-def test_equal_requests_share_one_computation_that_outlives_its_first_caller():
-    with fresh_server(compute_threads=1, max_queue=0) as server, ThreadPoolExecutor(8) as threads:
-        threads.submit(server.client.post, "/simulate", json=simulation(150), timeout=0.7)
-        time.sleep(0.3)
-        replies = list(threads.map(lambda _: server.client.post("/simulate", json=simulation(150)), range(5)))
-        assert {(reply.status_code, reply.headers["x-cache"]) for reply in replies} == {(200, "hit")}
+def test_equal_requests_share_one_computation_that_outlives_its_first_caller(tight):
+    with ThreadPoolExecutor(5) as threads:
+        with leaving_caller(tight, simulation(40)):
+            (child := tight.busy_child()).suspend()
+            others = [threads.submit(tight.client.post, "/simulate", json=simulation(40)) for _ in range(5)]
+            time.sleep(0.3)
+        time.sleep(0.1)
+        child.resume()
+    assert {(one.result().status_code, one.result().headers["x-cache"]) for one in others} == {(200, "hit")}
 
 
-def test_the_cache_is_bounded_in_bytes():
-    with fresh_server(cache_bytes=20_000) as server:
+def test_the_cache_is_bounded_in_bytes(tight):
+    def cache(snr):
+        request = {"tasks": [RISK["tasks"][0] | {"snr": snr}]}
+        return tight.client.post("/bayes-risk", json=request).headers["x-cache"]
 
-        def cache(snr):
-            return server.client.post(
-                "/bayes-risk", json={"tasks": [RISK["tasks"][0] | {"snr": snr}]}
-            ).headers["x-cache"]
-
-        assert {cache(snr) for snr in range(1, 100)} == {"miss"}
-        assert (cache(99), cache(1)) == ("hit", "miss")
+    assert {cache(snr) for snr in range(101, 200)} == {"miss"}
+    assert (cache(199), cache(101)) == ("hit", "miss")
 
 
-def test_a_body_past_its_limit_is_refused_from_its_length_or_as_it_streams(server):
+def test_a_body_past_its_limit_is_refused_from_its_length_or_as_it_streams(server, tight):
     with socket.create_connection(("127.0.0.1", server.client.base_url.port)) as connection:
         connection.sendall(b"POST /datasets HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (limits.FILE_BYTES + 1))
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
-    with fresh_server(body_memory_bytes=100_000) as small:
-        assert small.client.post("/datasets", content=iter([b"1\n" * 20_000] * 3)).status_code == 413
-        assert small.client.post("/datasets", content=iter([b"1\n" * 20_000] * 2)).status_code == 200
+    piece = b"1.00000000000000000\n" * 150_000  # 3 MB
+    assert tight.client.post("/datasets", content=iter([piece] * 3)).status_code == 413
+    assert tight.client.post("/datasets", content=iter([piece] * 2)).status_code == 200
+
+
+def test_cancelling_a_job_frees_the_thread_and_the_owners_place(tight):
+    api, quick = tight.client, {"operation": "bayes-risk", "request": RISK}
+    endless, waiting = running_job(api), api.call("/jobs", quick)["job_id"]
+    one_too_many = api.post("/jobs", json=quick)
+    assert (one_too_many.status_code, "retry-after" in one_too_many.headers) == (429, True)
+    assert api.get(f"/jobs/{waiting}").json()["status"] == "queued"
+    assert api.delete(f"/jobs/{endless}").json()["status"] == "cancelled"
+    assert api.finished(waiting, seconds=10)["status"] == "done"
+    assert api.get(f"/jobs/{endless}").json()["status"] == "cancelled"
 
 
 def test_a_data_set_is_flushed_to_disk_when_it_is_saved(tmp_path, monkeypatch):
@@ -83,27 +121,11 @@ def test_a_data_set_is_flushed_to_disk_when_it_is_saved(tmp_path, monkeypatch):
     assert flushed == [path.stat().st_ino, path.parent.stat().st_ino]
 
 
-def test_a_quota_is_per_owner_and_deleting_makes_room():
-    with fresh_server(quota_bytes=100_000, api_keys="a:ka,b:kb") as server:
-        a, b = (Client(server.url, headers={"authorization": f"Bearer {key}"}) for key in ("ka", "kb"))
-        first, second = (npz_bytes(**rows(seed, (100, 80))) for seed in (1, 2))
-        dataset_id = a.call("/datasets", content=first)["dataset_id"]
-        assert a.post("/datasets", content=second).json()["code"] == "quota_exceeded"
-        assert a.post("/datasets", content=first).is_success
-        assert b.post("/datasets", content=second).is_success
-        sample = {"specification": RISK | {"dimension": 20}, "test_rows": 1000}  # only its training set fits
-        assert b.post("/sample", json=sample).json()["code"] == "quota_exceeded"
-        assert len(b.get("/datasets").json()["datasets"]) == 1
-        a.delete(f"/datasets/{dataset_id}")
-        assert a.post("/datasets", content=second).is_success
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes():
-    with fresh_server() as server:
-        api = server.client
-        model_id = api.call("/fit-supervised", fit_request())["model_id"]
-        server.limit(psutil.RLIMIT_FSIZE, 1)
+def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes(tight):
+    api = tight.client
+    model_id = api.call("/fit-supervised", fit_request())["model_id"]
+    with with_files_of_at_most(1, tight):
         replies = [
             api.post("/fit-supervised", json=fit_request(1)),
             api.post("/datasets", content=npz_bytes(**rows())),
@@ -114,9 +136,19 @@ def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes():
         assert api.post("/bayes-risk", json=RISK).is_success
         assert api.post("/predict", json=predict_request(model_id)).is_success
         assert [model["model_id"] for model in api.get("/models").json()["models"]] == [model_id]
-        server.limit(psutil.RLIMIT_FSIZE)
-        assert api.post("/fit-supervised", json=fit_request(1)).is_success
-        assert api.get("/readyz").is_success
+    assert api.post("/fit-supervised", json=fit_request(1)).is_success
+    assert api.get("/readyz").is_success
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_job_waits_out_a_store_that_fails(tight):
+    api = tight.client
+    request = {"dataset_id": api.upload(**rows()), "method": "linear"}
+    with with_files_of_at_most(1000, tight):  # room for the job, not for its model
+        job_id = api.call("/jobs", {"operation": "fit-supervised", "request": request})["job_id"]
+        with pytest.raises(TimeoutError):
+            api.finished(job_id, seconds=1)
+    assert api.finished(job_id)["status"] == "done"
 
 
 def test_sigterm_lets_requests_finish_and_those_that_outlast_the_drain_get_a_503():
@@ -138,7 +170,7 @@ def test_sigterm_lets_requests_finish_and_those_that_outlast_the_drain_get_a_503
         assert server.process.wait(30) == 0
 
 
-def test_several_workers_share_models_metrics_and_places_for_jobs_and_end_with_their_supervisor():
+def test_several_workers_share_models_aliases_metrics_and_places_for_jobs_and_end_with_their_supervisor():
     with fresh_server("--workers", "2", max_jobs=3) as server, ThreadPoolExecutor(20) as threads:
         wait_until(lambda: server.log.read_text().count("startup complete") == 2)
         model_id = server.client.call("/fit-supervised", fit_request())["model_id"]
@@ -159,6 +191,8 @@ def test_several_workers_share_models_metrics_and_places_for_jobs_and_end_with_t
             ),
             5,
         )
+
+        assert_moves_under_load_are_clean([server.client], n_moves=6)
 
         job = {"operation": "simulate", "request": simulation(10_000)}
         statuses = threads.map(lambda _: server.client.post("/jobs", json=job).status_code, range(20))

@@ -33,14 +33,17 @@ _CACHE_HEADER = {"X-Cache": {"schema": {"type": "string", "enum": ["hit", "miss"
 _WARNINGS_HEADER = {
     "X-Warnings": {"description": "The reply's `warnings`, if any, as JSON.", "schema": {"type": "string"}}
 }
+_MODEL_HEADER = {
+    "X-Model-Id": {"description": "With CSV or SVG, the model that answered.", "schema": {"type": "string"}}
+}
 _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 _ERRORS = {
     "400": "The body is not JSON",
     "401": "The key is missing or unknown",
     "403": "A foreign page or host name, on a server with no keys",
-    "404": "There is no such model, data set or job",
+    "404": "There is no such model, alias, data set or job",
     "408": "The body stopped arriving",
-    "409": "The stored model, data set or job is damaged, or from a later release",
+    "409": "What is stored is damaged or from a later release, or the model to delete has an alias",
     "413": "The input is past a limit",
     "415": "The body is compressed, and not with gzip",
     "422": "The input is wrong",
@@ -90,6 +93,8 @@ def _as_fastapi_route(operation: Operation[Any, Any]) -> APIRoute:
         success["headers"] = _CACHE_HEADER
     if "warnings" in getattr(operation.reply, "__dataclass_fields__", ()):
         success["headers"] = success.get("headers", {}) | _WARNINGS_HEADER
+    if operation.formats and "model_id" in operation.request.model_fields:
+        success["headers"] = success.get("headers", {}) | _MODEL_HEADER
     return APIRoute(
         path,
         endpoint,

@@ -17,6 +17,7 @@ _STATUS: dict[type, int] = {
     errors.NotFound: 404,
     errors.StalledUpload: 408,
     errors.Unopenable: 409,
+    errors.InUse: 409,
     errors.TooLarge: 413,
     errors.UnsupportedEncoding: 415,
     errors.InvalidInput: 422,

@@ -37,6 +37,8 @@ async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> R
         response.headers.append((b"x-cache", b"hit" if answer.hit else b"miss"))
     if operation.formats:
         response.headers.append((b"vary", b"Accept"))
+    if answer.result.model_id and call.media_type != operation.media_type:
+        response.headers.append((b"x-model-id", answer.result.model_id.encode()))
     if answer.result.warnings:
         metrics.WARNED.labels(f"/{operation.name}").inc()
         response.headers.append((b"x-warnings", _as_header(answer.result.warnings)))

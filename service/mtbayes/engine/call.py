@@ -11,6 +11,7 @@ from mtbayes.engine.channel import dumps, loads
 from mtbayes.engine.isolation import ask_parent, run_isolated
 from mtbayes.engine.operation import JSON, Operation
 from mtbayes.limits import MIB
+from mtbayes.schemas.base import model_named_by, with_model
 from mtbayes.schemas.parsing import Parameters, parse_request
 from mtbayes.settings import Settings
 from mtbayes.storage.results import Result
@@ -32,6 +33,7 @@ class Call:
     media_type: str = JSON
     # What the lanes find out, in this order.
     request: Any = None
+    model_id: str | None = None  # that of the request, with an alias resolved
     key: str | None = None  # in the cache
     seconds: float = 0.0  # the estimate of its work
     pickled: list[bytes] | None = None  # in place of a large request, which the server only passes on
@@ -44,6 +46,14 @@ class Call:
             is_tiny = self.operation.cached and len(self.body) <= _TINY_BYTES and not self.parameters
             parse = _parse_tiny if is_tiny else parse_request
             self.request = parse(self.operation.request, cast(bytes, self.body), self.parameters or ())
+        return self.request
+
+    def resolve(self, workspace: Workspace) -> Any:
+        """The request as its operation and the cache see it. An alias is looked up by the first lane only."""
+        named = model_named_by(self.read())
+        self.model_id = self.model_id or workspace.resolve(named)
+        if self.model_id != named:
+            self.request = with_model(self.request, self.model_id)
         self.key = self.operation.cache_key(self.request, self.media_type)
         return self.request
 
@@ -75,7 +85,7 @@ def advance(
     recall: Callable[[Workspace, str], Answer | None] = from_memory,
 ) -> Answer | Call:
     """Parse, look in the cache, estimate, and run. A call that needs over `allowance` seconds comes back."""
-    request = call.read()
+    request = call.resolve(workspace)
     if call.key and (answer := recall(workspace, call.key)):
         return answer
     call.seconds = call.operation.work(request, workspace).total_seconds(call.media_type)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar, cast, get_type_hints
 
-from mtbayes.schemas.base import FileRequest, Query, Request, to_json
+from mtbayes.schemas.base import FileRequest, Query, Request, model_named_by, to_json
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Workspace
 
@@ -79,7 +79,7 @@ class Operation(Generic[R, P]):
             body = self.formats[media_type](request, reply, workspace)
         else:
             body = cast(bytes, reply) if isinstance(reply, bytes | memoryview) else to_json(reply)
-        return workspace.result(body, getattr(reply, "warnings", ()))
+        return workspace.result(body, getattr(reply, "warnings", ()), model_named_by(request))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It goes to a child process by its name, as a function does."""

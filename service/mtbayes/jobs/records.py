@@ -30,6 +30,7 @@ class State:
     reply: JobReply
     attempts: int = 0  # how many times it has been started, and neither ended nor handed back
     seconds_left: float | None = None  # of its time limit; None is all that the server allows
+    model_id: str | None = None  # where the request's alias pointed when the job was accepted
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,14 @@ class Job:
 
     def call(self) -> Call:
         """What the job runs."""
-        stored = self.storage.objects.get(self._request)
+        stored, model_id = self.storage.objects.get(self._request), self.read_state().model_id
         if (end := stored.find(b"\0")) < 0:
             submission = parse(JobRequest, stored[:]).root
-            return Call(RUNNABLE[submission.operation], self.owner, request=submission.request)
+            return Call(
+                RUNNABLE[submission.operation], self.owner, request=submission.request, model_id=model_id
+            )
         name, query = orjson.loads(stored[:end])
-        return Call(RUNNABLE[name], self.owner, stored[end + 1 :], query)
+        return Call(RUNNABLE[name], self.owner, stored[end + 1 :], query, model_id=model_id)
 
     def is_pending(self) -> bool:
         return self.storage.objects.exists(self._request)

@@ -9,14 +9,21 @@ from dataclasses import replace
 from mtbayes.engine.call import Answer, advance_to_the_end, run_in_child
 from mtbayes.engine.pool import supervised
 from mtbayes.errors import Cancelled, MtbayesError, NotFound, Unavailable
-from mtbayes.jobs.records import Job, State
+from mtbayes.jobs.records import Job
 from mtbayes.jobs.schemas import JobError
 from mtbayes.logs import log
 from mtbayes.progress import Progress
 from mtbayes.storage.workspace import Workspace
 
 # Imported once for all the child processes. Polars is not among them, as its threads do not survive a fork.
-PRELOADED = [__name__, "scipy.linalg", "scipy.optimize", "sklearn.ensemble", "mtbayes.pictures.sweep"]
+PRELOADED = [
+    __name__,
+    "scipy.linalg",
+    "scipy.optimize",
+    "scipy.sparse",
+    "sklearn.ensemble",
+    "mtbayes.pictures.sweep",
+]
 _MAX_ATTEMPTS = 5
 _WATCH_SECONDS = 0.25
 
@@ -56,7 +63,9 @@ def run_job(job: Job, stopping: threading.Event) -> bool:
         return not job.is_pending()
     except Unavailable:  # but its time counts, or a job that always meets one would never end
         left = seconds - (time.monotonic() - start)
-        job.write_state(State(replace(reply, status="queued", progress=0.0), attempts, left))
+        job.write_state(
+            replace(state, reply=replace(reply, status="queued", progress=0.0), seconds_left=left)
+        )
         return False
     except MtbayesError as error:
         reply.status, reply.error = "failed", JobError(error.code, str(error))

@@ -12,7 +12,7 @@ from mtbayes.errors import TooManyJobs, Unavailable
 from mtbayes.jobs.embedded import EmbeddedQueue
 from mtbayes.jobs.records import Job, State, pending_jobs
 from mtbayes.jobs.schemas import RUNNABLE, JobReply, JobRequest, NamedJob, with_time_limit
-from mtbayes.schemas.base import documented_as, timestamp, to_json
+from mtbayes.schemas.base import documented_as, model_named_by, timestamp, to_json
 from mtbayes.storage.workspace import Storage, Workspace
 
 TAG = "Jobs"
@@ -42,17 +42,19 @@ class Terms:
 
     operation: str
     time_limit_seconds: float | None
+    model_id: str | None
 
 
 @operation("jobs", TAG, work=no_work, cached=False)  # type: ignore[type-var]
 def submit_job(request: JobRequest, workspace: Workspace) -> Terms:
     """Run an operation in the background. Once accepted, it outlives a crash of the server."""
-    return Terms(request.root.operation, request.root.time_limit_seconds)
+    job = request.root
+    return Terms(job.operation, job.time_limit_seconds, workspace.resolve(model_named_by(job.request)))
 
 
 def _file_submission(target: Operation[Any, Any]) -> Operation[Any, Any]:
     def submit(request: Any, workspace: Workspace) -> Terms:
-        return Terms(target.name, request.time_limit_seconds)
+        return Terms(target.name, request.time_limit_seconds, model_named_by(request))
 
     submit.__name__ = f"submit_{target.run.__name__}_job"
     submit.__doc__ = f"As POST /{target.name}, in the background."
@@ -71,7 +73,7 @@ def accept(call: Call, terms: Terms, queue: Queue, workspace: Workspace) -> JobR
     with queue.admission(job.owner):
         if len(pending_jobs(storage, job.owner)) >= settings.max_jobs:
             raise TooManyJobs(f"You have {settings.max_jobs} unfinished jobs. Wait for one, or cancel one.")
-        job.create(State(reply, seconds_left=terms.time_limit_seconds), call)
+        job.create(State(reply, seconds_left=terms.time_limit_seconds, model_id=terms.model_id), call)
     with suppress(Unavailable):  # it is in the store, where the workers will find it
         queue.announce(job)
     return reply

@@ -10,30 +10,55 @@ from mtbayes.arrays import Arrays
 from mtbayes.classify.predictor.matrix_form import MatrixForm
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.engine.operation import Work, no_work, operation
-from mtbayes.errors import InvalidInput
+from mtbayes.errors import InvalidInput, NotFound
 from mtbayes.operations.examples import load_model
-from mtbayes.schemas.datasets import Page
-from mtbayes.schemas.models import ModelList, ModelReply, ModelSummary, NamedArray, NamedModel, WeightsReply
+from mtbayes.schemas.models import (
+    ListedModel,
+    ModelKind,
+    ModelList,
+    ModelPage,
+    ModelReply,
+    NamedArray,
+    NamedModel,
+    WeightsReply,
+)
+from mtbayes.storage.aliases import Alias
+from mtbayes.storage.archive import Json
 from mtbayes.storage.models import MODELS, Model
-from mtbayes.storage.workspace import Workspace
+from mtbayes.storage.workspace import ID, Workspace
 
 TAG = "Models"
 
 
+def _listed(description: Json, aliases: list[Alias]) -> ListedModel:
+    kind: ModelKind = (
+        "classifier" if description["tasks"] else "clustering" if description["classes"] else "reduction"
+    )
+    names = sorted(alias.name for alias in aliases if alias.model_id == description["model_id"])
+    return ListedModel(**description, kind=kind, aliases=names)
+
+
 @operation("models", TAG, method="GET", work=no_work)
-def list_models(request: Page, workspace: Workspace) -> ModelList:
+def list_models(request: ModelPage, workspace: Workspace) -> ModelList:
     """Your models, newest first."""
-    descriptions, damaged = workspace.describe_all(MODELS, request.offset, request.limit)
-    models = [ModelSummary(**one) for one in descriptions]
+    aliases, _ = workspace.storage.aliases.read_all(workspace.owner)
+
+    def wanted(description: Json) -> bool:
+        model = _listed(description, aliases)
+        return request.kind in (None, model.kind) and request.alias in (None, *model.aliases)
+
+    descriptions, damaged = workspace.describe_all(MODELS, request.offset, request.limit, wanted)
+    models = [_listed(one, aliases) for one in descriptions]
     return ModelList(models=models, damaged=damaged) if damaged else ModelList(models=models)
 
 
 @operation("models/{model_id}", TAG, method="GET", work=no_work)
 def get_model(request: NamedModel, workspace: Workspace) -> ModelReply:
     """What a model takes and gives, and the reply of its fit."""
+    aliases, _ = workspace.storage.aliases.read_all(workspace.owner)
     model = load_model(request.model_id, workspace)
     return ModelReply(
-        **model.description,
+        **vars(_listed(model.description, aliases)),
         columns=model.encoding.columns,
         categorical=list(model.encoding.levels),
         fit=model.fit.reply if model.fit else None,
@@ -93,5 +118,8 @@ def _arrays_of(record: Any) -> Arrays:
 
 @operation("models/{model_id}", TAG, method="DELETE", work=no_work)
 def delete_model(request: NamedModel, workspace: Workspace) -> None:
-    """Delete a model."""
-    workspace.delete(MODELS, request.model_id)
+    """Delete a model. One that has an alias is refused."""
+    if not ID.fullmatch(request.model_id):
+        raise NotFound(MODELS.missing)
+    with workspace.storage.aliases.deleting(workspace.owner, request.model_id):
+        workspace.delete(MODELS, request.model_id)

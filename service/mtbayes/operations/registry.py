@@ -4,6 +4,7 @@ from typing import Any
 
 from mtbayes.engine.operation import Operation
 from mtbayes.operations import (
+    aliases,
     clustering,
     datasets,
     evaluation,
@@ -20,7 +21,7 @@ from mtbayes.operations import (
 
 # In the order in which /docs shows them.
 _MODULES = [
-    *(datasets, fitting, prediction, evaluation, planning, models),
+    *(datasets, fitting, prediction, evaluation, planning, models, aliases),
     *(clustering, reduction, transform),
     *(risk, sweep, simulation),
 ]

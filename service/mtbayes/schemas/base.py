@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import cache, cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -23,13 +24,15 @@ from pydantic.json_schema import SkipJsonSchema
 import mtbayes
 from mtbayes import limits
 from mtbayes.arrays import Floats, Ints
+from mtbayes.settings import Settings
 from mtbayes.tables.table import clean
 
 
 @cache
 def _version_of_the_methods() -> bytes:
-    """A digest of the source, so that no upgrade can forget to retire the old answers."""
-    digest = blake3()
+    """A digest of all that a reply depends on beside its request, so that no old answer outlives a change."""
+    libraries = [version(name) for name in ("numpy", "scipy", "scikit-learn")]
+    digest = blake3(orjson.dumps([libraries, Settings().text_model]))
     for path in sorted(Path(mtbayes.__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()
@@ -43,6 +46,17 @@ class Request(BaseModel):
         """The same for requests that mean the same: the cache key, and the id of a model fitted from it."""
         normalised = self.__pydantic_serializer__.to_json(self, exclude_none=True)
         return blake3(type(self).__name__.encode() + normalised, key=_version_of_the_methods()).hexdigest(16)
+
+
+def model_named_by(request: BaseModel) -> str | None:
+    return vars(request).get("model_id")
+
+
+def with_model(request: Request, model_id: str | None) -> Request:
+    """The same request about another model."""
+    copy = request.model_copy(update={"model_id": model_id})
+    vars(copy).pop("fingerprint", None)
+    return copy
 
 
 class Query(Request):

@@ -1,14 +1,24 @@
 """/models."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import with_config
 from typing_extensions import TypedDict
 
-from mtbayes.schemas.base import FloatVector, InPath, NoQuery, Reply, Timestamp, documented_as
+from mtbayes.schemas.base import FloatVector, Id, InPath, NoQuery, Reply, Timestamp, documented_as
+from mtbayes.schemas.datasets import Page
 from mtbayes.schemas.fitting import FitReply
 from mtbayes.tables.table import Label
+
+ModelKind = Literal["classifier", "clustering", "reduction"]
+
+
+class ModelPage(Page):
+    alias: Id | None = None
+    """Only the model that this alias points at."""
+    kind: ModelKind | None = None
+    """Only models of this kind."""
 
 
 class NamedModel(NoQuery):
@@ -28,15 +38,21 @@ class ModelSummary(Reply):
     """The data set that it was fitted on, unless the rows were sent with the fit."""
 
 
+@dataclass
+class ListedModel(ModelSummary):
+    kind: ModelKind
+    aliases: list[str]
+
+
 @with_config(Reply.__pydantic_config__)
 class ModelList(TypedDict):
-    models: list[ModelSummary]
+    models: list[ListedModel]
     damaged: NotRequired[list[str]]
     """The ids of those that do not open, if any. Fit them again, or delete them."""
 
 
 @dataclass
-class ModelReply(ModelSummary):
+class ModelReply(ListedModel):
     columns: list[str] | None
     """The numeric columns that rows must have, if they were named."""
     categorical: list[str]

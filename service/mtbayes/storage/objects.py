@@ -32,6 +32,7 @@ class Entry:
     path: str
     size: int
     modified: float
+    version: str | None
 
 
 @contextmanager
@@ -143,7 +144,9 @@ class Objects:
         """Oldest first."""
         with _reaching_the_store():
             found = self._store.list(prefix).collect()
-        entries = (Entry(item["path"], item["size"], item["last_modified"].timestamp()) for item in found)
+        entries = (
+            Entry(one["path"], one["size"], one["last_modified"].timestamp(), one["e_tag"]) for one in found
+        )
         return sorted(entries, key=lambda entry: entry.modified)
 
     def remove_abandoned_writes(self) -> None:

@@ -22,6 +22,7 @@ class Result:
     depends_on: dict[str, float | None] = field(default_factory=dict)
     saved: list[str] = field(default_factory=list)  # those of them that it stored
     warnings: Sequence[str] = ()  # the reply's, whatever its format
+    model_id: str | None = None  # the one that the request named, with any alias resolved
 
 
 class Results:
@@ -46,7 +47,11 @@ class Results:
 
     def share(self, owner: str, key: str, result: Result) -> None:
         path = f"{FOLDER}/{owner}/{key}"
-        pieces = sealed(orjson.dumps([result.depends_on, result.saved, result.warnings]), b"\n", result.body)
+        pieces = sealed(
+            orjson.dumps([result.depends_on, result.saved, result.warnings, result.model_id]),
+            b"\n",
+            result.body,
+        )
         with suppress(QuotaExceeded, Unavailable):
             self._quota.claim(owner, {path: sum(map(len, pieces))})
             self._objects.put(path, *pieces, durable=False)

@@ -3,11 +3,11 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import orjson
@@ -15,7 +15,7 @@ import orjson
 from mtbayes.errors import NotFound, Unopenable
 from mtbayes.limits import MIB
 from mtbayes.settings import Settings
-from mtbayes.storage import results
+from mtbayes.storage import aliases, results
 from mtbayes.storage.archive import Archive, Json, Kind, pack, read_description, unpack
 from mtbayes.storage.datasets import DATASETS
 from mtbayes.storage.memory import Memory
@@ -50,17 +50,24 @@ class Storage:
         counted = [MODELS.folder, DATASETS.folder, JOBS_FOLDER, QUEUE_FOLDER]
         self.quota = Quota(self.objects, counted, settings.quota_bytes)
         self.results = results.Results(self.objects, settings.cache_bytes, settings.stored_results_bytes)
+        self.aliases = aliases.Aliases(self.objects)
         self.loaded: Memory[_Loaded] = Memory(settings.object_memory_bytes)
         self.listed: Memory[Json] = Memory(_LISTED_BYTES)  # descriptions, by the version of their file
 
     def remove_expired(self) -> None:
         self.objects.remove_abandoned_writes()
-        for entry in self.objects.list(results.FOLDER):
-            if _is_past(entry.modified + self.settings.result_ttl_seconds):
-                self.objects.delete(entry.path)
+        lives = {
+            results.FOLDER: self.settings.result_ttl_seconds,
+            aliases.INTENTS_FOLDER: aliases.INTENT_SECONDS,
+        }
+        for folder, seconds in lives.items():
+            for entry in self.objects.list(folder):
+                if _is_past(entry.modified + seconds):
+                    self.objects.delete(entry.path)
         for entry in self.objects.list(DATASETS.folder):
             with suppress(FileNotFoundError, Unopenable):
-                if _is_past(_expiry(read_description(partial(self.objects.start_of, entry.path)))):
+                expires = _expiry(read_description(partial(self.objects.start_of, entry.path)))
+                if Workspace(self, owner=entry.path.split("/")[1]).has_expired(entry.path, expires):
                     self.objects.delete(entry.path)
 
 
@@ -84,6 +91,29 @@ class Workspace:
         self.before_waiting()
         return self._storage
 
+    @property
+    def _storage_for_a_glance(self) -> Storage:
+        """A folder answers a small question at once, so that is no wait."""
+        return self._storage if self._storage.objects.folder else self.storage
+
+    def resolve(self, model_id: str | None) -> str | None:
+        """The id of the model that an alias points at. Any other text comes back as it is."""
+        if model_id is None or not aliases.NAME.fullmatch(model_id):
+            return model_id
+        try:
+            leased = self._storage.aliases.leased(self.owner, model_id)
+            return (leased or self._storage_for_a_glance.aliases.read(self.owner, model_id)).model_id
+        except NotFound:
+            return model_id
+
+    def has_expired(self, path: str, expires: float | None) -> bool:
+        """A data set outlives its time while a model that was fitted on it has an alias."""
+        return _is_past(expires) and _name(path) not in self._kept_datasets
+
+    @cached_property
+    def _kept_datasets(self) -> set[str | None]:
+        return {alias.dataset_id for alias in self.storage.aliases.read_all(self.owner)[0]}
+
     def save(self, kind: Kind[T], name: str, value: T) -> None:
         self.save_all(kind, {name: value})
 
@@ -105,7 +135,7 @@ class Workspace:
             with self._expecting(kind, path):
                 archive = unpack(self.storage.objects.get(path))
             loaded = self._keep(path, kind.from_archive(archive), archive)
-            if _is_past(loaded.expires):
+            if self.has_expired(path, loaded.expires):
                 raise NotFound(kind.missing)
         self._touched[path] = loaded
         value: T = loaded.value
@@ -115,21 +145,24 @@ class Workspace:
         path = self._path(kind, name)
         with self._expecting(kind, path):
             description = read_description(partial(self.storage.objects.start_of, path))
-        if _is_past(_expiry(description)):
+        if self.has_expired(path, _expiry(description)):
             raise NotFound(kind.missing)
         return description
 
-    def describe_all(self, kind: Kind[Any], offset: int, limit: int) -> tuple[list[Json], list[str]]:
+    def describe_all(
+        self, kind: Kind[Any], offset: int, limit: int, wanted: Callable[[Json], bool] | None = None
+    ) -> tuple[list[Json], list[str]]:
         """A page of descriptions, newest first, and the ids of the files among them that do not open."""
         page: list[Json | str] = []
         for entry in reversed(self.storage.objects.list(f"{kind.folder}/{self.owner}")):
             if len(page) == offset + limit:
                 break
-            name = entry.path.rpartition("/")[2].removesuffix(".npz")
             try:
-                page.append(self._listed(kind, name, entry))
+                description = self._listed(kind, _name(entry.path), entry)
+                if wanted is None or wanted(description):
+                    page.append(description)
             except Unopenable:
-                page.append(name)
+                page.append(_name(entry.path))
             except NotFound:  # expired, deleted meanwhile, or not one of ours
                 continue
         page = page[offset:]
@@ -144,17 +177,18 @@ class Workspace:
 
     def id_in_use(self, kind: Kind[Any]) -> str | None:
         """The id of the first thing of this kind that the request has loaded or saved."""
-        paths = (path for path in self._touched if path.startswith(f"{kind.folder}/"))
-        return next((path.rpartition("/")[2].removesuffix(".npz") for path in paths), None)
+        return next((_name(path) for path in self._touched if path.startswith(f"{kind.folder}/")), None)
 
-    def result(self, body: bytes, warnings: Sequence[str]) -> results.Result:
+    def result(self, body: bytes, warnings: Sequence[str], model_id: str | None) -> results.Result:
         """A reply, with what it depends on."""
         depends_on = {path: one.expires for path, one in self._touched.items()}
-        return results.Result(body, depends_on, self._saved, warnings)
+        return results.Result(body, depends_on, self._saved, warnings, model_id)
 
     def still_has(self, result: results.Result) -> bool:
         """What the result read must exist, and what it stored must be whole, so that a refit mends it."""
-        if any(_is_past(expires) or not self._exists(path) for path, expires in result.depends_on.items()):
+        if any(
+            self.has_expired(path, at) or not self._exists(path) for path, at in result.depends_on.items()
+        ):
             return False
         try:
             for path in result.saved:
@@ -164,8 +198,7 @@ class Workspace:
         return True
 
     def _exists(self, path: str) -> bool:
-        """A folder answers at once."""
-        return (self._storage if self._storage.objects.folder else self.storage).objects.exists(path)
+        return self._storage_for_a_glance.objects.exists(path)
 
     def _listed(self, kind: Kind[Any], name: str, entry: Entry) -> Json:
         if not kind.is_small:
@@ -200,7 +233,7 @@ class Workspace:
         return loaded
 
     def _is_current(self, path: str, loaded: _Loaded) -> bool:
-        if _is_past(loaded.expires):
+        if self.has_expired(path, loaded.expires):
             return False
         asked = time.monotonic()
         if self._storage.objects.folder is None and asked < loaded.seen + _BUCKET_TRUST_SECONDS:
@@ -208,6 +241,10 @@ class Workspace:
         exists = self._exists(path)
         loaded.seen = asked if exists else -math.inf
         return exists
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2].removesuffix(".npz")
 
 
 def _expiry(description: Json) -> float | None:
