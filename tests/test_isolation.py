@@ -31,6 +31,15 @@ time.sleep(0.2)
     subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
 
 
+def test_a_process_ends_though_a_thread_starts_a_child_as_it_exits():
+    script = """
+import multiprocessing.util, os
+from mtbayes.engine.isolation import run_isolated
+multiprocessing.util.Finalize(None, run_isolated, (os.getpid,), exitpriority=0)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
+
+
 def test_large_values_pass_whole_in_both_directions():
     array = np.arange(10_000_000.0).reshape(-1, 5)
     assert (run_isolated(np.negative, array.T) == -array.T).all()

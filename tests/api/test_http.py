@@ -33,6 +33,32 @@ def test_curl_with_http2(server):
     assert json.loads(subprocess.check_output(command))["labels"] == ["yes"]
 
 
+def test_many_offers_to_upgrade_in_one_packet_are_each_answered(api):
+    request = b"GET /healthz HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", api.base_url.port), 20) as connection:
+        connection.sendall(request * 600 + b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert connection.makefile("rb").read().count(b"HTTP/1.1 200") == 601
+
+
+def test_headers_without_end_are_refused(api):
+    assert api.get("/healthz", headers={"cookie": "a" * 60_000}).is_success
+    with socket.create_connection(("127.0.0.1", api.base_url.port), 5) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nCookie: ".ljust(2**17 + 1, b"a"))
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_accept_may_come_as_several_lines(api):
+    headers = [("accept", "text/csv"), ("accept", "application/json;q=0.1")]
+    assert api.post("/predict", json=PREDICT, headers=headers).headers["content-type"].startswith("text/csv")
+
+
+def test_json_as_tools_save_it_is_read_or_its_fault_named(api, refused):
+    text = json.dumps(RISK)
+    assert api.call("/bayes-risk", content=text.encode("utf-8-sig")) == api.call("/bayes-risk", RISK)
+    refused("/bayes-risk", text.encode("utf-16"), "UTF-16", status=400)
+    refused("/bayes-risk", gzip.compress(text.encode()), "Content-Encoding", status=400)
+
+
 def test_a_tunnel_is_refused(api):
     with socket.create_connection(("127.0.0.1", api.base_url.port)) as connection:
         connection.sendall(b"CONNECT 127.0.0.1:%d HTTP/1.1\r\n\r\n" % api.base_url.port)

@@ -58,13 +58,21 @@ def cluster(tmp_path_factory):
         for part in ("master", "volume", "filer", "s3")
         for kind in ("", ".grpc")
     }
-    weed = ["weed", "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.port.iceberg=0"]
-    weed += [
+    loopback = ["-ip.bind=127.0.0.1", "-ip=127.0.0.1"]
+    disks = [
+        "weed",
+        "server",
+        "-filer",
+        "-dir=.",
+        *loopback,
         "-master.volumeSizeLimitMB=64",
         "-volume.max=20",
-        "-master.peers=none",  # so that a restart holds no election
-        *(f"-{name}={port}" for name, port in ports.items()),
     ]
+    disks += ["-master.peers=none", *(f"-{name}={port}" for name, port in ports.items() if "s3" not in name)]
+    # A program of its own, as it restarts in a tenth of the time that the whole would.
+    gateway = ["weed", "s3", "-ip.bind=127.0.0.1", "-port.iceberg=0", f"-port={ports['s3.port']}"]
+    gateway += [f"-port.grpc={ports['s3.port.grpc']}"]
+    gateway += [f"-filer=127.0.0.1:{ports['filer.port']}.{ports['filer.port.grpc']}"]
     settings = {
         "redis_url": f"redis://127.0.0.1:{redis_port}",
         "store_url": "s3://mtbayes/tests",
@@ -81,17 +89,18 @@ def cluster(tmp_path_factory):
         patch.setenv("AWS_ACCESS_KEY_ID", "test")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "test-secret")
         patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['s3.port']}")
-        s3 = run(weed, folder, dict(os.environ))
+        run(disks, folder)
         redis = run(["redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", ""], folder)
-        bucket = f"http://127.0.0.1:{ports['filer.port']}/buckets/mtbayes/"
-        wait_until(lambda: httpx.post(bucket, trust_env=False).is_success, what="the bucket")
-        first, second = (
-            stack.enter_context(Server(tmp_path_factory.mktemp("replica"), **settings)).client for _ in "ab"
-        )
-        wait_until(lambda: first.get("/readyz").is_success, what="the bucket to take writes")
         env = environment(folder, compute_threads=1, **settings)
         start_worker = partial(run, [sys.executable, "-m", "mtbayes", "worker"], folder, env)
         worker = start_worker()
+        first, second = (
+            stack.enter_context(Server(tmp_path_factory.mktemp("replica"), **settings)).client for _ in "ab"
+        )
+        bucket = f"http://127.0.0.1:{ports['filer.port']}/buckets/mtbayes/"
+        wait_until(lambda: httpx.post(bucket, trust_env=False).is_success, what="the bucket")
+        s3 = run(gateway, folder, dict(os.environ))
+        wait_until(lambda: first.get("/readyz").is_success, what="the bucket to take writes")
         yield SimpleNamespace(
             first=first,
             second=second,

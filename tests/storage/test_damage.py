@@ -12,7 +12,7 @@ from mtbayes.jobs.records import Job, forget_old_jobs
 from mtbayes.settings import Settings
 from mtbayes.storage.archive import Archive, pack, read_description, unpack
 from mtbayes.storage.workspace import Storage
-from tests.deployment.shared import RISK, fit_request, predict_request, rows
+from tests.deployment.shared import RISK, busy_with_jobs, fit_request, predict_request, rows
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +87,15 @@ def test_a_job_whose_outcome_is_cut_short_has_failed(forgetful):
         assert (job["status"], job["error"]["code"], job["result"]) == ("failed", "unopenable", None)
     assert api.delete(f"/jobs/{done['job_id']}").is_success
     assert not path.exists()
+
+
+def test_a_job_whose_file_is_cut_short_has_failed(forgetful):
+    api, store = forgetful
+    with busy_with_jobs(api):
+        job_id = api.call("/jobs/datasets", content=b"x\n1\n2\n3\n")["job_id"]
+        path = store / f"queue/default/{job_id}"
+        path.write_bytes(path.read_bytes()[:-2])
+    assert api.finished(job_id)["error"]["code"] == "unopenable"
 
 
 def test_a_data_set_that_comes_and_goes_is_there_or_not(forgetful):

@@ -36,6 +36,8 @@ class Gate:
         if scope["type"] != "http":
             return await self._pages(scope, receive, send)
         start, status, headers = time.perf_counter(), 0, dict(scope["headers"])
+        if len(headers) < len(scope["headers"]):  # a list may come as several lines
+            headers[b"accept"] = b",".join(value for name, value in scope["headers"] if name == b"accept")
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _REQUEST_ID.fullmatch(request_id):
             request_id = b"%016x" % random.getrandbits(64)

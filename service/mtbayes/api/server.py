@@ -1,6 +1,5 @@
 """Serving the application with uvicorn, in one process or several."""
 
-import gc
 import os
 import resource
 import signal
@@ -62,7 +61,4 @@ def worker_app() -> ASGIApp:
     when_the_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     settings = Settings()
     Connection.stall_seconds = settings.stall_seconds
-    app = create_app(settings)
-    gc.freeze()  # collections would walk all that the imports built
-    gc.set_threshold(50_000)
-    return app
+    return create_app(settings)

@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
-from multiprocessing.util import Finalize
+from multiprocessing.util import Finalize, is_exiting
 from typing import Any, TypeVar, cast
 
 from mtbayes.engine.channel import Channel
@@ -69,6 +69,8 @@ class _Child:
             self._process.start()
         # At exit `multiprocessing` sends SIGTERM, which a child ignores, and then waits for it.
         Finalize(self, self._process.kill, exitpriority=0)
+        if is_exiting():  # too late for that
+            self._process.kill()
         self._channel, self._busy = Channel(ours, is_parent=True), False
         self._if_it_dies: Exception | None = None
 

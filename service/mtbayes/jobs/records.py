@@ -1,6 +1,6 @@
 """A job's files in the store.
 
-queue/owner/id           the request: JSON, or options, a zero byte and a file. It goes when the job ends.
+queue/owner/id           the request: JSON, or a seal, options, a zero byte and a file. It goes at the end.
 jobs/owner/id.state      status and progress, written by whoever runs the job
 jobs/owner/id.outcome    done, failed or cancelled. The first one written stands.
 """
@@ -13,11 +13,11 @@ from dataclasses import dataclass, replace
 import orjson
 
 from mtbayes.engine.call import Body, Call
-from mtbayes.errors import NotFound
+from mtbayes.errors import NotFound, Unopenable
 from mtbayes.jobs.schemas import RUNNABLE, JobError, JobReply, JobRequest
 from mtbayes.schemas.base import timestamp, to_json
 from mtbayes.schemas.parsing import parse
-from mtbayes.storage.seal import sealed, unsealed
+from mtbayes.storage.seal import DIGEST_LENGTH, sealed, unsealed
 from mtbayes.storage.workspace import ID, JOBS_FOLDER, QUEUE_FOLDER, Storage
 
 _NO_SUCH_JOB = "job_id: there is no such job. A finished job is kept for a limited time."
@@ -64,7 +64,7 @@ class Job:
         pieces = [call.body]
         if call.operation.takes_file:
             query = [pair for pair in call.parameters if pair[0] != "time_limit_seconds"]
-            pieces = [to_json([state.reply.operation, query]), b"\0", call.body]
+            pieces = sealed(to_json([state.reply.operation, query]), b"\0", call.body)
         self.storage.quota.claim(self.owner, {self._request: sum(map(len, pieces))})
         self.write_state(state, durable=True)
         self.storage.objects.put(self._request, *pieces)
@@ -77,7 +77,9 @@ class Job:
             return Call(
                 RUNNABLE[submission.operation], self.owner, request=submission.request, model_id=model_id
             )
-        name, query = orjson.loads(stored[:end])
+        if unsealed(stored) is None:  # most of a file would be read as if it were all
+            raise Unopenable("The stored file of this job is damaged. Submit the job again.")
+        name, query = orjson.loads(stored[DIGEST_LENGTH:end])
         return Call(RUNNABLE[name], self.owner, stored[end + 1 :], query, model_id=model_id)
 
     def is_pending(self) -> bool:

@@ -1,5 +1,6 @@
 """From the body, the query and the path of a request to a validated request, or to a short message."""
 
+import codecs
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cache
@@ -17,6 +18,10 @@ Parameters = Sequence[tuple[str, str]]
 
 _ERRORS_SHOWN = 3
 _MANY_ERRORS = 10_000
+_NOT_JSON = {
+    b"\x1f\x8b": "it is compressed, so send it with `Content-Encoding: gzip`",
+    codecs.BOM_UTF16_LE: "it is UTF-16, so save it as UTF-8",
+}
 
 
 def parse_request(schema: type[R], body: bytes, parameters: Parameters) -> R:
@@ -38,7 +43,10 @@ def parse_request(schema: type[R], body: bytes, parameters: Parameters) -> R:
 
 
 def parse(schema: type[R], body: bytes) -> R:
-    rest, lifted = lift_matrices(body)
+    for start, advice in _NOT_JSON.items():
+        if body.startswith(start):
+            raise MalformedJson(f"The body is not valid JSON: {advice}.")
+    rest, lifted = lift_matrices(body.removeprefix(codecs.BOM_UTF8))
     if len(rest) > limits.JSON_BYTES_BESIDE_MATRICES:
         raise TooLarge(
             f"Beside its matrices the body has over {limits.JSON_BYTES_BESIDE_MATRICES:,} bytes. "

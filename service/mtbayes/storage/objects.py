@@ -83,7 +83,7 @@ class Objects:
             if durable:
                 self._flush(path)
 
-    def put_if_absent(self, path: str, *pieces: bytes) -> None:
+    def put_if_absent(self, path: str, *pieces: bytes | memoryview) -> None:
         with suppress(AlreadyExistsError), _reaching_the_store(AlreadyExistsError):
             self._store.put(path, b"".join(pieces), mode="create")
             self._flush(path)

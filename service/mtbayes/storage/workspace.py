@@ -97,14 +97,16 @@ class Workspace:
         return self._storage if self._storage.objects.folder else self.storage
 
     def resolve(self, model_id: str | None) -> str | None:
-        """The id of the model that an alias points at. Any other text comes back as it is."""
+        """The id of the model that an alias points at. What cannot be an alias comes back as it is."""
         if model_id is None or not aliases.NAME.fullmatch(model_id):
             return model_id
         try:
             leased = self._storage.aliases.leased(self.owner, model_id)
             return (leased or self._storage_for_a_glance.aliases.read(self.owner, model_id)).model_id
         except NotFound:
-            return model_id
+            raise NotFound(
+                "model_id: there is no such model or alias. See GET /models and /aliases."
+            ) from None
 
     def has_expired(self, path: str, expires: float | None) -> bool:
         """A data set outlives its time while a model that was fitted on it has an alias."""
