@@ -12,11 +12,15 @@ ROWS = 5_000_000
 COLUMNS = 200_000
 CELLS = 100_000_000
 REPLY_NUMBERS = 50_000_000  # about 1 GB of JSON
+MERGED_DATASETS = 100
 TASKS = 100
 CLASSES = 100
-CATEGORIES = 10_000  # in one column
+CATEGORIES = 1_000_000  # in one column
 TEXT_LENGTH = 200  # of a name, a label or an id
+FREE_TEXT_LENGTH = 1_000_000  # of a cell of free text
+SPARSE_COLUMNS = 20_000_000
 MAGNITUDE = 1e100  # sums of squares must not overflow
+SINGLE_MAGNITUDE = 10**15  # the same in single precision, in which sparse cells are held
 SWEEP_RISKS = 10_000_000  # cells x tasks
 SWEEP_WORK = 10**10  # cells x tasks³
 PICTURE_CELLS = 1_100_000
@@ -26,6 +30,16 @@ SIMULATED_CELLS = 10**11  # over all trials
 SIMULATED_MEANS = 2_000_000  # tasks x dimension; a fit holds some twenty arrays of that size
 BATCH = 10_000
 BATCH_MATRIX_ENTRIES = 2_000_000
+
+
+def check_sparse(n_rows: int, n_columns: int, n_stored: int) -> None:
+    for count, limit, unit in (
+        (n_rows, ROWS, "rows"),
+        (n_columns, SPARSE_COLUMNS, "columns"),
+        (n_stored, CELLS, "stored cells"),
+    ):
+        if count > limit:
+            raise TooLarge(f"The sparse matrix has {count:,} {unit}; the limit is {limit:,}.")
 
 
 def check_shape(n_rows: int, n_columns: int, what: str = "The table") -> None:

@@ -19,6 +19,7 @@ from mtbayes.storage.datasets import content_id
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.read import read_table
 from mtbayes.tables.table import ReadOptions
+from tests.tables.files import read, written
 
 FRAME = pd.DataFrame(
     {
@@ -34,19 +35,9 @@ CLEAN = FRAME.to_csv(index=False)
 LINES = CLEAN.splitlines()
 
 
-def read(data, **options):
-    return read_table(data.encode() if isinstance(data, str) else data, ReadOptions(**options))
-
-
 def read_apart(data):
     """As the service does, for a file that may end the process that reads it."""
     return run_isolated(read_table, data, ReadOptions())
-
-
-def written(write, **options):
-    buffer = io.BytesIO()
-    write(buffer, **options)
-    return buffer.getvalue()
 
 
 def workbook(*sheets):
@@ -153,9 +144,13 @@ def test_options_name_the_roles():
     assert table.labels.cells() == [3, 40, 5, 61, None]
 
 
-def test_missing_cells_are_kept_for_filling_when_asked():
-    table = read(CLEAN.replace("1234.5", "n/a").replace("3.125", ""), missing="fill")
-    assert np.argwhere(np.isnan(table.features)).tolist() == [[1, 1], [2, 1]]
+def test_missing_cells_are_kept_unless_refused():
+    text = "Title\n\n" + CLEAN.replace("1234.5", "n/a").replace("3.125", "").replace("-0.25", "?")
+    assert np.argwhere(np.isnan(read(text).features)).tolist() == [[1, 0], [1, 1], [2, 1]]
+    with pytest.raises(InvalidInput, match=r"Row 5, column 'height' is missing\. Row 5, column 'weight'"):
+        read(text, missing="refuse")
+    with pytest.raises(InvalidInput, match="row 1, column 1"):
+        read(npy_bytes(np.array([[1, 2], [3, np.nan]])), missing="refuse")
 
 
 @pytest.mark.parametrize(
@@ -170,7 +165,7 @@ def test_missing_cells_are_kept_for_filling_when_asked():
         ("weight\n1,5\n2,25\n", {"decimal": "comma"}, (2, 1)),
         ("x,y,note\n1,2,a;b\n3,4,c;d\n", {"ignore": ["note"]}, (2, 2)),
         ('x,"City, state"\n1,"a\nb"\n2,c\n', {"categorical": ["City, state"]}, (2, 1)),
-        ("1,5\n3,4\n0,2\n", {"wanted": ["0", "1"]}, (3, 2)),
+        ("1,5\n3,4\n0,2\n", {"types": {"0": "number", "1": "number"}}, (3, 2)),
     ],
 )
 def test_awkward_files_keep_every_row(text, options, shape):
@@ -179,7 +174,7 @@ def test_awkward_files_keep_every_row(text, options, shape):
 
 def test_a_models_numeric_column_names_do_not_make_a_header_of_data():
     with pytest.raises(InvalidInput, match="header=true"):
-        read("1,0\n3,4\n0,2\n", wanted=["0", "1"])
+        read("1,0\n3,4\n0,2\n", types={"0": "number", "1": "number"})
 
 
 def test_a_named_pandas_index_in_parquet_is_no_feature():
@@ -199,18 +194,15 @@ def test_one_column_does_not_stand_for_two():
 
 
 REFUSED = {
-    "empty cell": (CLEAN.replace("1234.5", ""), "Row 3, column 'weight'.*missing=fill"),
-    "NaN": ("Title\n\n" + CLEAN.replace("1234.5", "NaN"), "Row 5, column 'weight'"),
     "infinity": (CLEAN.replace("1234.5", "-inf"), "Row 3, column 'weight' is infinite"),
     "word": (CLEAN.replace("1234.5", "about 3"), "Row 3, column 'weight' is not a number"),
-    "text column": (CLEAN.replace("task", "city"), "column 'city'.*categorical=city.*ignore=city"),
     "short row": (CLEAN.replace(",40,0", ",0"), "Row 3 has 5 cells"),
     "long row": (CLEAN.replace(",40,", ",40,41,"), "Row 3 has 7 cells"),
     "short first row": ("1,2\n3,4,5\n6,7,8\n9,1,2\n", "Row 1 has 2 cells"),
     "word in the first row": ("1,x,2.5,3\n3,4,5,6\n6,7,8,9\n", "header=true"),
     "0,1 above whole numbers": ("0,1\n1,1\n1,0\n", "header=true"),
     "thousands": ("a\tb\n1,234\t5\n2,500\t6\n", "decimal=comma"),
-    "points among decimal commas": ("a;b\n1,5;1.234\n2,5;6\n3,5;7\n", "Row 2, column 'b'"),
+    "points among decimal commas": ("a;b\n1,5;1.2\n2,5;6,1\n3,5;7,2\n", "column 'b' is not a number"),
     "two spellings": (CLEAN.replace("Paris", "paris", 1), "letter case"),
     "no task": (CLEAN.replace("Paris", "", 1), "Row 2, column 'task' is empty"),
     "totals": ("id,a,b\nx,1,2\ny,3,4\nTotal,4,6\n", "Row 4 is a row of totals"),
@@ -228,7 +220,6 @@ REFUSED = {
     "pickle": (pickle.dumps(FRAME), "pickle"),
     "pickled array": (npy_bytes(np.array([[{}]])), "pickled"),
     "pickled labels": (npz_bytes(X=np.ones((1, 1)), y=np.array([None])), "pickled"),
-    "NaN in an array": (npy_bytes(np.array([[1, 2], [3, np.nan]])), "row 1, column 1"),
     "too few labels": (npz_bytes(X=np.ones((3, 2)), y=np.ones(2)), "needs 3 values"),
     "two sheets": (workbook(SHEET, SHEET), "'part 0', 'part 1'"),
     "bad cell in a sheet": (
@@ -256,7 +247,7 @@ def test_sizes_are_refused_from_what_the_file_declares():
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr("X.npy", header.getvalue())
     long_parquet = written(pl.select(a=pl.zeros(limits.ROWS + 1)).write_parquet)
-    wide_csv = ",".join(["1"] * (limits.COLUMNS + 1))
+    wide_csv = ",".join(["1"] * (limits.COLUMNS + 1)) + "\n"
     for data in (header.getvalue(), packed.getvalue(), long_parquet, wide_csv, "1\n" * (limits.ROWS + 1)):
         with pytest.raises(TooLarge, match="the limit is"):
             read(data)
@@ -298,5 +289,5 @@ def test_damaged_files_are_read_or_refused(seed):
             table = read_apart(damaged(SAME_TABLE[form], rng))
         except MtbayesError:
             continue
-        assert np.isfinite(table.features).all()
+        assert not np.isinf(table.features).any()
         assert table.labels is None or len(table.labels.codes) == len(table)

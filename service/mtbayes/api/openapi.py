@@ -22,7 +22,8 @@ _DESCRIPTION = (
 _EXAMPLE_FILE = "id,x,y,label\nfirst,1.8,1.0,yes\nsecond,0.0,-0.8,no\n"
 _FILE_BODY = {
     "required": True,
-    "description": "UTF-8 CSV or TSV, xlsx, npy, npz, Parquet or Arrow. With curl: `--data-binary @file`",
+    "description": "CSV, TSV, xlsx, JSON, JSON Lines, ARFF, svmlight, npy, npz, Parquet or Arrow, or a "
+    "gzip or zip of one. With curl: `--data-binary @file`",
     "content": {
         "application/octet-stream": {
             "schema": {"type": "string", "format": "binary", "examples": [_EXAMPLE_FILE]}

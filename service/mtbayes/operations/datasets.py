@@ -2,25 +2,32 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 
 from mtbayes import limits
 from mtbayes.engine.operation import Work, no_work, operation
+from mtbayes.errors import InvalidInput
 from mtbayes.operations.rows import labels_of, tasks_of
 from mtbayes.schemas.base import FileRequest, timestamp, to_plain
 from mtbayes.schemas.datasets import (
     ClassCount,
+    ColumnType,
     DatasetList,
     DatasetReply,
     DatasetTask,
+    MergeRequest,
     NamedDataset,
     Page,
     UploadOptions,
 )
+from mtbayes.schemas.specification import DEFAULT_TASK_NAMES
+from mtbayes.storage.archive import Json
 from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.read import file_format, read_table
+from mtbayes.tables.merging import merged, relabelled
+from mtbayes.tables.read import blaming_lost_line_ends, file_format, read_table
 from mtbayes.tables.table import EMPTY, ReadOptions, Table
 
 TAG = "Data sets"
@@ -37,7 +44,34 @@ def reading_work(request: FileRequest, workspace: Workspace) -> Work:
 @operation("datasets", TAG, work=reading_work)
 def upload_dataset(request: UploadOptions, workspace: Workspace) -> DatasetReply:
     """Store a file as a data set, and say how it was read."""
-    [reply] = store_tables([read_table(request.file, ReadOptions(**request.as_arguments()))], workspace)
+    with blaming_lost_line_ends(request.file):
+        table = read_table(request.file, ReadOptions(**request.as_arguments()))
+    [reply] = store_tables([table], workspace)
+    return reply
+
+
+def _merging_work(request: MergeRequest, workspace: Workspace) -> Work:
+    """Refuse from the descriptions alone what would be past the limits."""
+    described = [_reply(workspace.describe(DATASETS, one)) for one in request.dataset_ids]
+    n_rows, n_stored = sum(one.n_rows for one in described), sum(one.n_sparse_cells for one in described)
+    width = 1 if n_stored else described[0].n_features
+    limits.check_shape(n_rows, width, "The merged table")
+    limits.check_sparse(n_rows, width, n_stored)
+    return Work(math.inf)
+
+
+# Not cached: each call puts off the expiry, as an upload does.
+@operation("datasets/merge", TAG, work=_merging_work, cached=False)
+def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
+    """Join data sets into a new one, and set the labels of rows that are already there."""
+    if len(set(request.dataset_ids)) < len(request.dataset_ids):
+        raise InvalidInput("dataset_ids: one is given twice, which would double its rows.")
+    table = merged(
+        [workspace.load(DATASETS, one).table for one in request.dataset_ids], DEFAULT_TASK_NAMES[0]
+    )
+    if request.labels:
+        table = relabelled(table, [(one.id, one.row, one.label) for one in request.labels])
+    [reply] = store_tables([table], workspace)
     return reply
 
 
@@ -45,14 +79,14 @@ def upload_dataset(request: UploadOptions, workspace: Workspace) -> DatasetReply
 def list_datasets(request: Page, workspace: Workspace) -> DatasetList:
     """Your data sets, newest first."""
     descriptions, damaged = workspace.describe_all(DATASETS, request.offset, request.limit)
-    datasets = [DatasetReply(**one) for one in descriptions]
+    datasets = list(map(_reply, descriptions))
     return DatasetList(datasets=datasets, damaged=damaged) if damaged else DatasetList(datasets=datasets)
 
 
 @operation("datasets/{dataset_id}", TAG, method="GET", work=no_work)
 def get_dataset(request: NamedDataset, workspace: Workspace) -> DatasetReply:
     """How a data set was read, and when it expires."""
-    return DatasetReply(**workspace.describe(DATASETS, request.dataset_id))
+    return _reply(workspace.describe(DATASETS, request.dataset_id))
 
 
 @operation("datasets/{dataset_id}", TAG, method="DELETE", work=no_work)
@@ -71,6 +105,11 @@ def store_tables(tables: list[Table], workspace: Workspace) -> list[DatasetReply
     return replies
 
 
+def _reply(description: Json) -> DatasetReply:
+    """Add what format 1 did not store."""
+    return DatasetReply(**dict[str, Any](column_types=[], n_sparse_cells=0) | description)
+
+
 def _described(table: Table, ttl_seconds: int) -> DatasetReply:
     tasks, labels = tasks_of(table), labels_of(table)
     n_classes = len(labels.values) if len(labels.values) <= limits.CLASSES else 0
@@ -85,18 +124,23 @@ def _described(table: Table, ttl_seconds: int) -> DatasetReply:
 
     n_labeled = np.bincount(tasks.codes[is_labeled], minlength=len(tasks.values))
     per_task = zip(tasks.values, tasks.counts().tolist(), n_labeled.tolist(), counts.tolist(), strict=True)
-    empty_categories = sum(int((column.codes == EMPTY).sum()) for column in table.categories.values())
+    n_missing = {name: int(np.count_nonzero(rows)) for name, rows in table.gaps().items()}
+    column_types = [
+        ColumnType(name, *verdict, n_missing.get(name, 0)) for name, verdict in table.verdicts.items()
+    ]
     return DatasetReply(
         dataset_id=content_id(table),
         n_rows=len(table),
-        n_features=table.features.shape[1] + len(table.categories),
+        n_features=table.n_columns,
+        n_sparse_cells=int(table.sparse.matrix.nnz) if table.sparse else 0,
         columns=table.columns,
         categorical=list(table.categories),
-        ignored_columns=table.ignored_columns,
+        ignored_columns=[one.name for one in column_types if one.type == "ignored"],
+        column_types=column_types,
         tasks=[DatasetTask(str(name), n, labeled, class_counts(row)) for name, n, labeled, row in per_task],
         class_counts=class_counts(counts.sum(axis=0).tolist()),
         n_unlabeled=len(table) - int(n_labeled.sum()),
-        n_missing=int(np.isnan(table.features).sum()) + empty_categories if table.fill else 0,
+        n_missing=sum(n_missing.values()),
         has_ids=table.ids is not None,
         expires_at=timestamp(math.ceil(time.time()) + ttl_seconds),
     )

@@ -13,6 +13,7 @@ from mtbayes.errors import InvalidInput, quoted
 from mtbayes.operations.costs import costs_in_force
 from mtbayes.operations.fitting import TAG
 from mtbayes.operations.prediction import (
+    borrowing_tasks,
     classifier_of,
     probabilities_of,
     rows_by_task,
@@ -88,18 +89,20 @@ def evaluate(request: EvaluateRequest, workspace: Workspace) -> EvaluateReply:
 
     By `Accept`: JSON, CSV, or an SVG of recall and precision beside the calibration curve.
     """
-    model, table = classifier_of(request.model_id, workspace), table_of(request, workspace)
+    model = classifier_of(request.model_id, workspace)
+    table = table_of(request, workspace, model.encoding)
     labels = labels_of(table) if request.labels is None else Coded.of(request.labels)
     if len(labels.codes) != len(table):
         raise InvalidInput(f"labels: {len(labels.codes)} values for {len(table)} rows.")
     if not labels.values:
         raise InvalidInput("labels: no row has one. Send `labels`, or a data set with a label column.")
-    classes, names = model.classes, model.tasks or DEFAULT_TASK_NAMES
+    borrowing = borrowing_tasks(request, model, table)
+    classes, names = model.classes, [*model.tasks, *borrowing] or DEFAULT_TASK_NAMES
     truth = class_indexes(labels, classes, "the model's classes", no_label=[])
     costs = costs_in_force(model, request.miss_costs)
     positive = _positive(request.positive, classes, truth, costs)
-    tasks = tasks_of_rows(model, table, request.task, request.row_tasks)
-    probabilities = probabilities_of(model, table, tasks)
+    tasks = tasks_of_rows(model, table, request.task, request.row_tasks, borrowing)
+    probabilities = probabilities_of(model, model.encoding.features(table), tasks)
     reports = [
         _report(names[task], classes, probabilities[rows], truth[rows], positive, costs)
         for task, rows in rows_by_task(np.where(truth == UNLABELED, EMPTY, tasks))

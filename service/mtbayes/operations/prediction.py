@@ -1,6 +1,6 @@
 """Applying a model to rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +8,12 @@ import numpy as np
 
 from mtbayes import limits
 from mtbayes.arrays import Bools, Floats, Ints
+from mtbayes.classify.decisions import decide
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.engine.operation import CSV, Work, operation
-from mtbayes.errors import InvalidInput
+from mtbayes.errors import InvalidInput, quoted
+from mtbayes.features import Features
+from mtbayes.operations.costs import costs_in_force
 from mtbayes.operations.datasets import reading_work
 from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
@@ -25,13 +28,17 @@ from mtbayes.schemas.prediction import (
 from mtbayes.schemas.specification import DEFAULT_TASK_NAMES, task_index
 from mtbayes.storage.models import InferredRows, Model
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.read import read_table
-from mtbayes.tables.table import EMPTY, Coded, Label, ReadOptions, Table
+from mtbayes.tables.read import blaming_lost_line_ends, read_table
+from mtbayes.tables.roles import NameIndex
+from mtbayes.tables.table import EMPTY, Coded, Label, Table
+from mtbayes.tables.values import checked_tasks
 from mtbayes.tables.writing import write_csv
 from mtbayes.unsupervised.kmeans import Centres
 from mtbayes.unsupervised.mixture import Mixture
 
 _SECONDS_PER_ROW, _SECONDS_PER_CELL, _SECONDS_PER_PRODUCT = 5e-7, 4e-9, 3e-10
+_SECONDS_PER_KEY, _SECONDS_PER_VALUE, _SECONDS_PER_TEXT = 1e-5, 5e-7, 5e-5
+_BYTES_PER_CELL, _CELLS_PER_TEXT = 4, 10  # a sparse row counts as a text
 
 
 def _as_csv(request: Any, reply: PredictReply, workspace: Workspace) -> bytes:
@@ -45,55 +52,62 @@ def _as_csv(request: Any, reply: PredictReply, workspace: Workspace) -> bytes:
 
 
 def work_on(model: Model, n_rows: int, n_columns: int) -> Work:
-    """That of giving so many rows their probabilities."""
-    width, n_classes = model.encoding.n_features, len(model.classes)
-    products = model.parameters.products if isinstance(model.parameters, Predictor) else width * n_classes
+    """Estimate the work of giving so many rows, of so many cells, their probabilities."""
+    encoding, n_classes = model.encoding, len(model.classes)
+    width = encoding.n_features - encoding.n_sparse
+    products = (
+        model.parameters.products
+        if isinstance(model.parameters, Predictor)
+        else encoding.n_features * n_classes
+    )
     per_row = _SECONDS_PER_ROW + (n_columns + width) * _SECONDS_PER_CELL + products * _SECONDS_PER_PRODUCT
+    per_row += len(encoding.texts) * _SECONDS_PER_TEXT
     return Work(n_rows * per_row, reply_numbers=n_rows * (n_classes + 2))
 
 
 def _predict_work(request: PredictRequest, workspace: Workspace) -> Work:
     model, (n_rows, n_columns) = classifier_of(request.model_id, workspace), shape_of(request, workspace)
     limits.check_reply(n_rows, len(model.classes))
-    return work_on(model, n_rows, n_columns)
+    work = work_on(model, n_rows, n_columns)
+    if request.records:
+        work.seconds += n_columns * (_SECONDS_PER_KEY + n_rows * _SECONDS_PER_VALUE)
+    return work
 
 
 def _file_work(request: PredictFileOptions, workspace: Workspace) -> Work:
-    """The rows are not counted yet, so a cell is taken to be four bytes."""
+    """The rows are not counted yet, so they are taken to be short."""
     model = classifier_of(request.model_id, workspace)
-    n_columns = model.encoding.n_numeric + len(model.encoding.levels)
-    work = work_on(model, len(request.file) // (4 * n_columns), n_columns)
+    encoding = model.encoding
+    n_cells = (
+        encoding.n_continuous
+        + len(encoding.levels)
+        + _CELLS_PER_TEXT * (len(encoding.texts) + bool(encoding.n_sparse))
+    )
+    work = work_on(model, len(request.file) // (_BYTES_PER_CELL * n_cells), n_cells)
     return replace(work, seconds=work.seconds + reading_work(request, workspace).seconds)
 
 
 # Not cached: hashing the rows would cost as much as the prediction.
 @operation("predict", TAG, work=_predict_work, formats={CSV: _as_csv}, cached=False)
 def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
-    """The label of each row, with the probability of each class."""
-    model, table = classifier_of(request.model_id, workspace), table_of(request, workspace)
-    return _predict(model, table, tasks_of_rows(model, table, request.task, request.row_tasks))
+    """The label of each row, with the probability of each class, and a warning if the rows have drifted."""
+    model = classifier_of(request.model_id, workspace)
+    table = table_of(request, workspace, model.encoding)
+    return _predict(request, model, table, request.row_tasks, costs_in_force(model, request.miss_costs))
 
 
 @operation("predict/file", TAG, work=_file_work, formats={CSV: _as_csv})
 def predict_file(options: PredictFileOptions, workspace: Workspace) -> PredictReply:
     """Predict the rows of a file. Columns that the model does not use are passed over."""
     model = classifier_of(options.model_id, workspace)
-    encoding = model.encoding
-    asked = {
-        name: value for name, value in options.as_arguments().items() if name not in ("model_id", "task")
-    }
-    read_options = ReadOptions(
-        **dict[str, Any](encoding.role_columns) | asked,
-        categorical=list(encoding.levels),
-        missing="refuse" if encoding.fill_values is None else "fill",
-        wanted=encoding.columns or [],
-    )
-    if options.task is not None:
-        unused = read_options.task or "task"
-        if unused not in (*(encoding.columns or ()), *encoding.levels):
-            read_options = replace(read_options, task=None, ignore=[*read_options.ignore, unused])
-    table = read_table(options.file, read_options)
-    return _predict(model, table, tasks_of_rows(model, table, options.task, None))
+    asked = options.as_arguments("model_id", "task", "unknown_task", "miss_costs")
+    reading = replace(model.encoding.read_options, **asked)
+    if options.task is not None and (unused := reading.task or "task") not in model.encoding.types:
+        reading = replace(reading, task=None, ignore=[*reading.ignore, unused])
+    with blaming_lost_line_ends(options.file):
+        return _predict(
+            options, model, read_table(options.file, reading), None, costs_in_force(model, options.costs)
+        )
 
 
 def _inferred_rows(model: Model) -> InferredRows:
@@ -114,10 +128,12 @@ def get_inferred_labels(request: NamedModel, workspace: Workspace) -> InferredLa
     model = classifier_of(request.model_id, workspace)
     inferred, names = _inferred_rows(model), model.tasks
     return InferredLabels(
-        labels=_likeliest(inferred.probabilities, model.classes),
+        model_id=request.model_id,
+        labels=_chosen(inferred.probabilities, model.classes, costs_in_force(model)),
         classes=model.classes,
         probabilities=inferred.probabilities,
         ids=inferred.ids,
+        warnings=[],
         rows=inferred.rows.tolist(),
         tasks=[names[task] for task in inferred.tasks.tolist()],
     )
@@ -130,41 +146,80 @@ def classifier_of(model_id: str, workspace: Workspace) -> Model:
     return model
 
 
-def tasks_of_rows(model: Model, table: Table, task: str | None, row_tasks: list[str] | None) -> int | Ints:
-    """The index of every row's task, or of each row's. The request goes before the table's column."""
+def _named_tasks(
+    model: Model, table: Table, task: str | None, row_tasks: list[str] | None
+) -> tuple[Coded, str] | None:
+    """Return each row's task and its source, unless one holds for all. The request goes before the table."""
     if row_tasks is not None:
-        column, field = Coded.of(row_tasks), "row_tasks"
+        column = Coded.of(row_tasks)
         if len(row_tasks) != len(table) or (column.codes == EMPTY).any():
             raise InvalidInput(f"row_tasks: needs a task's name for each of the {len(table)} rows.")
-    elif task is None and table.tasks and model.tasks not in ([], [DEFAULT_TASK_NAMES[0]]):
-        column, field = table.tasks, "The column of tasks"
-    else:
-        return task_index(model.tasks, task)
-    indexes: Ints = np.array([task_index(model.tasks, str(name), field) for name in column.values])[
-        column.codes
-    ]
+        return column, "row_tasks"
+    if task is None and table.tasks and model.tasks not in ([], [DEFAULT_TASK_NAMES[0]]):
+        return table.tasks, "The column of tasks"
+    return None
+
+
+def borrowing_tasks(request: PredictRequest | PredictFileOptions, model: Model, table: Table) -> list[str]:
+    """Return the rows' tasks that the model never saw, if the request lets them borrow from the others."""
+    if request.unknown_task == "refuse" or not model.tasks:
+        return []
+    named, known = (
+        _named_tasks(model, table, request.task, getattr(request, "row_tasks", None)),
+        NameIndex(model.tasks),
+    )
+    names = checked_tasks(named[0], str).values if named else [request.task] if request.task else []
+    return [str(name) for name in names if known.find(str(name)) is None]
+
+
+def tasks_of_rows(
+    model: Model, table: Table, task: str | None, row_tasks: list[str] | None, borrowing: Sequence[str] = ()
+) -> int | Ints:
+    """Return the index of every row's task, or of each row's. Those `borrowing` follow the model's own."""
+    names = [*model.tasks, *borrowing]
+    if not (named := _named_tasks(model, table, task, row_tasks)):
+        return task_index(names, task)
+    column, field = named
+    if len(column.values) == 1:
+        return task_index(names, str(column.values[0]), field)
+    indexes: Ints = np.array([task_index(names, str(name), field) for name in column.values])[column.codes]
     return indexes
 
 
-def _predict(model: Model, table: Table, tasks: int | Ints) -> PredictReply:
-    limits.check_reply(len(table), len(model.classes))
-    probabilities = probabilities_of(model, table, tasks)
+def _predict(
+    request: PredictRequest | PredictFileOptions,
+    model: Model,
+    table: Table,
+    row_tasks: list[str] | None,
+    costs: Floats | None,
+) -> PredictReply:
+    classes, borrowing = model.classes, borrowing_tasks(request, model, table)
+    tasks = tasks_of_rows(model, table, request.task, row_tasks, borrowing)
+    limits.check_reply(len(table), len(classes))
+    rows = model.encoding.features(table)
+    probabilities, warnings = probabilities_of(model, rows, tasks), model.encoding.warnings(rows)
+    if borrowing:
+        warnings.insert(
+            0, f"The model never saw the task {quoted(*borrowing)}, and borrows from the others for it."
+        )
     ids = table.ids.cells() if table.ids else None
-    return PredictReply(_likeliest(probabilities, model.classes), model.classes, probabilities, ids)
-
-
-def probabilities_of(model: Model, table: Table, tasks: int | Ints) -> Floats:
-    limits.check_shape(len(table), len(model.classes), "The table of probabilities")
-    classifier = model.parameters
-    assert isinstance(classifier, Predictor | Centres | Mixture)
-    features = (
-        model.encoding.coded(table) if isinstance(classifier, Predictor) else model.encoding.apply(table)
+    return PredictReply(
+        request.model_id, _chosen(probabilities, classes, costs), classes, probabilities, ids, warnings
     )
+
+
+def probabilities_of(model: Model, rows: Features, tasks: int | Ints) -> Floats:
+    """Return the (N, K) probabilities. Every task past the model's own is one that it never saw."""
+    classifier, n_classes, n_tasks = model.parameters, len(model.classes), len(model.tasks)
+    limits.check_shape(len(rows), n_classes, "The table of probabilities")
+    if not isinstance(classifier, Predictor):
+        assert isinstance(classifier, Centres | Mixture)
+        return classifier.probabilities(model.encoding.densified(rows), 0)
     if isinstance(tasks, int):
-        return classifier.probabilities(features, tasks)
-    probabilities = np.empty((len(features), len(model.classes)))
-    for task, rows in rows_by_task(tasks):
-        probabilities[rows] = classifier.probabilities(features[rows], task)
+        return classifier.probabilities(rows, min(tasks, n_tasks))
+    probabilities = np.empty((len(rows), n_classes))
+    for task, chosen in rows_by_task(np.minimum(tasks, n_tasks)):
+        probabilities[chosen] = classifier.probabilities(rows if chosen.all() else rows[chosen], task)
     return probabilities
 
 
@@ -172,5 +227,5 @@ def rows_by_task(tasks: Ints) -> Iterator[tuple[int, Bools]]:
     return ((task, tasks == task) for task in np.unique(tasks).tolist() if task != EMPTY)
 
 
-def _likeliest(probabilities: Floats, classes: list[Label]) -> list[Label]:
-    return [classes[index] for index in probabilities.argmax(axis=1).tolist()]
+def _chosen(probabilities: Floats, classes: list[Label], costs: Floats | None) -> list[Label]:
+    return [classes[index] for index in decide(probabilities, costs).tolist()]

@@ -8,11 +8,13 @@ from mtbayes import limits
 from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
 from mtbayes.errors import InvalidInput, TooLarge, UnsuitableData, quoted
+from mtbayes.features import Features
 from mtbayes.operations.rows import labels_of, table_to_fit, tasks_of
-from mtbayes.schemas.fitting import FitRequest
+from mtbayes.schemas.fitting import FitRequest, TaskRows
 from mtbayes.schemas.specification import check_classes, correlation_matrices
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
+from mtbayes.tables.inference import likely_labels
 from mtbayes.tables.labels import like_no_label, without
 from mtbayes.tables.table import Coded, Label, Table, spelling
 from mtbayes.tables.values import checked_tasks
@@ -33,24 +35,28 @@ class Training:
 
 def prepare(request: FitRequest, workspace: Workspace) -> Training:
     table = _with_tasks_and_labels(table_to_fit(request, workspace), request)
+    if table.labels is None and not getattr(request, "unsupervised", False):
+        raise _no_column_of_labels(table)
     tasks = tasks_of(table)
     n_tasks = len(tasks.values)
     classes, labels = _classes(labels_of(table), request)
     encoding = Encoding.learn(table)
-    limits.check_shape(n_tasks * len(classes), encoding.n_features, "The model, a row per task and class,")
+    width = encoding.n_features if request.method == "paper" else encoding.n_continuous
+    limits.check_shape(n_tasks * len(classes), width, "The dense model, a row per task and class,")
 
     request.check_correlation(n_tasks)
     correlation, projected = None, False
     if request.correlation is not None or request.correlation_matrix is not None:
         [correlation], [projected] = correlation_matrices([request], n_tasks, [""])
-    # The paper's method takes numbers only. The others get missing cells and categories as such.
-    features, n_levels = (
-        (encoding.apply(table), ())
+    # The paper's method takes dense numbers only. The others get missing cells and categories as such.
+    rows, n_levels = (
+        (Features(encoding.apply(table)), ())
         if request.method == "paper"
-        else (encoding.coded(table), encoding.n_levels)
+        else (encoding.features(table), encoding.n_levels)
     )
+    codes = tasks.codes.astype(np.intp)
     return Training(
-        TrainingSet(features, labels, tasks.codes.astype(np.intp), len(classes), n_tasks, n_levels),
+        TrainingSet(rows.dense, labels, codes, len(classes), n_tasks, n_levels, rows.sparse, rows.texts),
         _known(request, correlation, len(classes)),
         bool(projected),
         encoding,
@@ -74,18 +80,41 @@ def _known(request: FitRequest, correlation: Floats | None, n_classes: int) -> K
 
 
 def _with_tasks_and_labels(table: Table, request: FitRequest) -> Table:
-    if request.dataset_id is not None:
-        return _in_the_order_of_tasks(table, request)
-    if request.features is not None:
-        tasks = request.row_tasks and checked_tasks(Coded.of(request.row_tasks), "row_tasks[{}]".format)
-        labels = request.labels and Coded.of(request.labels)
-        return _in_the_order_of_tasks(replace(table, tasks=tasks or None, labels=labels or None), request)
-    sent = [(task, len(task.features)) for task in request.tasks or () if task.features is not None]
-    cells = [label for task, n_rows in sent for label in task.labels or [None] * n_rows]
+    """Put what the request says of them in place of the table's own columns."""
+    if request.dataset_id is None and not request.n_rows:
+        return _of_tasks_sent_apart(table, request.tasks or [])
+    for field in ("labels", "row_tasks"):
+        if (values := getattr(request, field)) is not None and len(values) != len(table):
+            raise InvalidInput(f"{field} has {len(values)} values for {len(table)} rows.")
+    tasks = (
+        checked_tasks(Coded.of(request.row_tasks), "row_tasks[{}]".format)
+        if request.row_tasks
+        else table.tasks
+    )
+    labels = Coded.of(request.labels) if request.labels else table.labels
+    return _in_the_order_of_tasks(replace(table, tasks=tasks, labels=labels), request)
+
+
+def _of_tasks_sent_apart(table: Table, tasks: list[TaskRows]) -> Table:
+    cells, start = labels_of(table).cells(), 0  # records may hold their own
+    for task in tasks:
+        if task.labels:
+            cells[start : start + task.n_rows] = task.labels
+        start += task.n_rows
     if len(set(map(type, cells)) - {type(None)}) > 1:
         raise InvalidInput("tasks: the labels must be of one type in every task: text, integers or booleans.")
-    codes = np.repeat(np.arange(len(sent)), [n_rows for _, n_rows in sent])
-    return replace(table, labels=Coded.of(cells), tasks=Coded([str(task.name) for task, _ in sent], codes))
+    codes = np.repeat(np.arange(len(tasks)), [task.n_rows for task in tasks])
+    return replace(table, labels=Coded.of(cells), tasks=Coded([str(task.name) for task in tasks], codes))
+
+
+def _no_column_of_labels(table: Table) -> UnsuitableData:
+    likely = likely_labels(table)
+    return UnsuitableData(
+        "labels: no row has one, and no column is called 'label'. "
+        + f"The likeliest columns are {quoted(*likely)}. " * bool(likely)
+        + "Upload the file with label=that name, or send `labels`. To fit with no labels, use "
+        "/fit-semi-supervised with unsupervised: true."
+    )
 
 
 def _in_the_order_of_tasks(table: Table, request: FitRequest) -> Table:

@@ -1,14 +1,15 @@
 """/datasets and /sample."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, Self
 
-from pydantic import Field, with_config
+from pydantic import BeforeValidator, Field, model_validator, with_config
 from typing_extensions import TypedDict
 
 from mtbayes import limits
 from mtbayes.schemas.base import (
     FileRequest,
+    Id,
     InPath,
     NoQuery,
     Query,
@@ -19,8 +20,11 @@ from mtbayes.schemas.base import (
     Whole,
     examples,
 )
+from mtbayes.schemas.rows import LabelValue
 from mtbayes.schemas.specification import EXAMPLE, Projected, Specification
-from mtbayes.tables.table import Label
+from mtbayes.tables.dates import Order
+from mtbayes.tables.numbers import Mark
+from mtbayes.tables.table import Kind, Label
 
 
 class NamedDataset(NoQuery):
@@ -30,6 +34,10 @@ class NamedDataset(NoQuery):
 class Page(Query):
     offset: Annotated[int, Field(ge=0, le=10**9)] = 0
     limit: Annotated[int, Field(ge=1, le=10_000)] = 1000
+
+
+def _mark(value: Any) -> Any:
+    return {".": "point", ",": "comma"}.get(value, value)
 
 
 class FileOptions(FileRequest):
@@ -43,26 +51,80 @@ class FileOptions(FileRequest):
     """Columns to leave out, separated by commas."""
     header: bool | None = None
     """Whether the first row names the columns. Needed only when the names are numbers."""
-    decimal: Literal["point", "comma"] | None = None
+    decimal: Annotated[Mark, BeforeValidator(_mark)] | None = None
     """The decimal mark. Needed only when the numbers could be read both ways."""
+    thousands: Annotated[Mark, BeforeValidator(_mark)] | None = None
+    """The mark between thousands, which makes the other one the decimal mark."""
+    date_order: Order | None = None
+    """Whether the day or the month comes first. Needed only when the dates could be read both ways."""
+    quotes: bool | None = None
+    """Whether double quotes enclose cells. Needed only when the rows could be read both ways."""
+    encoding: str | None = None
+    """That of a text file which is not UTF-8, such as `cp1252` or `utf-16`."""
     sheet: str | None = None
     """The sheet of a workbook that has several tables."""
 
-    def as_arguments(self) -> dict[str, Any]:
-        return self.model_dump(exclude_defaults=True)
+    @model_validator(mode="after")
+    def _two_marks(self) -> Self:
+        if self.thousands and self.thousands == self.decimal:
+            raise ValueError("decimal and thousands must differ")
+        return self
+
+    def as_arguments(self, *left_out: str) -> dict[str, Any]:
+        """Return those that were given, as `ReadOptions` takes them."""
+        given = self.model_dump(exclude_defaults=True, exclude=set(left_out))
+        if thousands := given.pop("thousands", None):
+            given["decimal"] = "comma" if thousands == "point" else "point"
+        return given
 
 
 class UploadOptions(FileOptions):
     task: str | None = None
     """The column of task names; `task` by default."""
     unlabeled: str | None = None
-    """A label that means "no label", beside an empty cell."""
-    missing: Literal["refuse", "fill"] = "refuse"
-    """With `fill`, a model fitted on these rows puts its training median in each missing cell."""
+    """A label that means "no label", beside an empty cell and `?`."""
+    missing: Literal["refuse", "fill"] = "fill"
+    """With `refuse`, a missing cell is refused, here and by a model fitted on these rows."""
+    numeric: list[str] = Field(default=[])
+    """Columns to read as numbers, whatever they look like, separated by commas."""
     categorical: list[str] = Field(default=[])
-    """Columns to encode as categories, separated by commas."""
+    """Columns to read as categories."""
+    date: list[str] = Field(default=[])
+    """Columns to read as dates."""
+    text: list[str] = Field(default=[])
+    """Columns to read as free text."""
     keep_case: bool = False
-    """Keep apart labels, tasks or categories that differ only in letter case. By default they are refused."""
+    """Keep apart labels, tasks and categories that differ only in letter case."""
+
+
+class RowLabel(Request):
+    id: LabelValue | None = None
+    """The row's id."""
+    row: Annotated[int, Field(ge=0, lt=limits.ROWS), Whole] | None = None
+    """In place of `id`: its position from 0, with the data sets laid end to end."""
+    label: LabelValue | None
+    """Null takes the label away."""
+
+    @model_validator(mode="after")
+    def _one_row(self) -> Self:
+        if (self.id is None) == (self.row is None):
+            raise ValueError("give either id or row")
+        return self
+
+
+class MergeRequest(Request):
+    dataset_ids: Annotated[list[Id], Field(min_length=1, max_length=limits.MERGED_DATASETS)]
+    """Their rows are laid end to end, and their columns are matched by name."""
+    labels: Annotated[list[RowLabel], Field(fail_fast=True)] = Field(default=[])
+    """Labels for rows that are already there."""
+
+
+@dataclass
+class ColumnType(Reply):
+    name: str
+    type: Kind
+    reason: str
+    n_missing: int
 
 
 @dataclass
@@ -85,11 +147,15 @@ class DatasetReply(Reply):
     """A hash of the content as read."""
     n_rows: int
     n_features: int
-    """Numeric and categorical columns, before encoding."""
+    """The columns that a model would use, before encoding."""
+    n_sparse_cells: int
+    """The cells that a sparse matrix stores."""
     columns: list[str] | None
     """The numeric columns, if they have names."""
     categorical: list[str]
     ignored_columns: list[str]
+    column_types: list[ColumnType]
+    """How each column of a table was read, but for those of the labels, the tasks and the ids."""
     tasks: list[DatasetTask]
     class_counts: list[ClassCount]
     """Empty if the labels have too many values to be classes."""
@@ -97,7 +163,7 @@ class DatasetReply(Reply):
     n_missing: int
     has_ids: bool
     expires_at: Timestamp
-    """Uploading the same content again puts this off."""
+    """Uploading the same content again puts this off, as does an alias of a model that was fitted on it."""
 
 
 @with_config(Reply.__pydantic_config__)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from mtbayes.schemas.base import IntMatrix, Reply, examples
-from mtbayes.schemas.costs import MissCosts
 from mtbayes.schemas.prediction import EXAMPLE, PredictRequest
 from mtbayes.schemas.rows import Labels, LabelValue
 from mtbayes.tables.table import Label
@@ -14,8 +13,6 @@ class EvaluateRequest(PredictRequest):
 
     labels: Labels | None = None
     """The true labels, unless the data set has them. Rows with none are left out."""
-    miss_costs: MissCosts | None = None
-    """In place of all the model's stored costs."""
     positive: LabelValue | None = None
     """Of two classes, the one that the curves are for. By default the dearer to miss, or else the rarer."""
 

@@ -61,9 +61,9 @@ class FitRequest(Correlated, Rows):
     model_config = examples({"tasks": [_OLD, _NEW | {"labels": ["yes", "yes", "no", "no"]}]})
 
     labels: Labels | None = None
-    """With `features`, one per row: text, integers or booleans. Null means no label."""
+    """One per row: text, integers or booleans. Null means no label. It replaces a column of labels."""
     row_tasks: RowTasks | None = None
-    """With `features`, the task of each row. By default there is one task."""
+    """The task of each row. It replaces a column of tasks. By default there is one task."""
     tasks: Annotated[list[TaskRows], Field(min_length=1, max_length=limits.TASKS, fail_fast=True)] | None = (
         None
     )
@@ -82,20 +82,23 @@ class FitRequest(Correlated, Rows):
 
     @property
     def blocks(self) -> Sequence[Cells]:
-        return [block for block in (self, *(self.tasks or ())) if block.features is not None]
+        return [block for block in (self, *(self.tasks or ())) if block.n_rows]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         tasks = self.tasks or []
         name_tasks(tasks)
+        rows_are_in_tasks = self.dataset_id is None and not self.n_rows
         for field in ("labels", "row_tasks"):
-            if self.features is None and getattr(self, field) is not None:
-                raise ValueError(f"{field}: it goes with features, beside it")
+            if rows_are_in_tasks and getattr(self, field) is not None:
+                raise ValueError(f"{field}: it goes with features, records or dataset_id, beside it")
             self.check_length(getattr(self, field), field)
-        if self.dataset_id is None and self.features is None:
-            self._check_rows(tasks)
-        elif any(task.features is not None or task.labels is not None for task in tasks):
-            raise ValueError("give the rows as dataset_id, as features or in tasks, not in two of them")
+        for position, task in enumerate(tasks):
+            if not rows_are_in_tasks and (task.n_rows or task.labels is not None):
+                raise ValueError("give the rows as dataset_id, as features or in tasks, not in two of them")
+            if rows_are_in_tasks and not task.n_rows:
+                raise ValueError(f"tasks[{position}].features: needed, unless dataset_id is given")
+            task.check_like(tasks[0], f"tasks[{position}]")
         has_sigma = any(task.sigma is not None for task in tasks)
         if has_sigma and self.method not in (None, "paper"):
             raise ValueError(
@@ -103,23 +106,6 @@ class FitRequest(Correlated, Rows):
             )
         self.method = self.method or ("paper" if has_sigma else "adaptive")
         return self
-
-    def _check_rows(self, tasks: list[TaskRows]) -> None:
-        width = None if self.columns is None else len(self.columns)
-        for position, task in enumerate(tasks):
-            if task.features is None:
-                raise ValueError(f"tasks[{position}].features: needed, unless dataset_id is given")
-            width = task.features.shape[1] if width is None else width
-            if task.features.shape[1] != width:
-                source = "tasks[0]" if self.columns is None else "columns"
-                raise ValueError(
-                    f"tasks[{position}].features: {task.features.shape[1]} columns where {source} has {width}"
-                )
-            if (
-                len({frozenset(column.name for column in one.categories or ()) for one in (tasks[0], task)})
-                > 1
-            ):
-                raise ValueError(f"tasks[{position}].categories: every task needs the same columns")
 
 
 class SemiSupervisedRequest(FitRequest):

@@ -1,32 +1,43 @@
 """Parquet and Arrow."""
 
 import io
-from collections.abc import Collection
+import os
+import re
 
 import orjson
 import polars as pl
 
 from mtbayes import limits
-from mtbayes.tables.frames import Source, frame_to_table
+from mtbayes.tables.assembly import assemble
+from mtbayes.tables.frames import sheet_of
 from mtbayes.tables.roles import assign_roles
 from mtbayes.tables.table import ReadOptions, Table
 
+# Or else Polars panics at a time zone that is an offset, such as +05:30.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+# pandas writes this into the schema. Polars does not show it for Arrow, and the rest of it need not be JSON.
+_PANDAS_INDEXES = re.compile(rb'"index_columns": (\[(?:"(?:\\.|[^"\\])*"(?:, )?)+\])')
+
 
 def read_parquet(data: bytes, options: ReadOptions) -> Table:
-    pandas = orjson.loads(pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "{}"))
-    return _read(pl.scan_parquet(io.BytesIO(data)), options, pandas.get("index_columns", ()))
+    metadata = pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "").encode()
+    return _read(pl.scan_parquet(io.BytesIO(data)), options, metadata)
 
 
 def read_arrow(data: bytes, options: ReadOptions) -> Table:
-    return _read(pl.scan_ipc(io.BytesIO(data)), options)
+    return _read(pl.scan_ipc(io.BytesIO(data)), options, data[: limits.MIB])
 
 
 def read_arrow_stream(data: bytes, options: ReadOptions) -> Table:
-    return _read(pl.read_ipc_stream(io.BytesIO(data), n_rows=limits.ROWS + 1).lazy(), options)
+    return _read(
+        pl.read_ipc_stream(io.BytesIO(data), n_rows=limits.ROWS + 1).lazy(), options, data[: limits.MIB]
+    )
 
 
-def _read(scan: pl.LazyFrame, options: ReadOptions, indexes: Collection[str] = ()) -> Table:
-    names = scan.collect_schema().names()
-    roles = assign_roles(names, len(names), options, indexes)
-    limits.check_shape(scan.select(pl.len()).collect().item(), len(roles.numeric) + len(roles.categorical))
-    return frame_to_table(scan.collect(), roles, Source(), options)
+def _read(scan: pl.LazyFrame, options: ReadOptions, metadata: bytes) -> Table:
+    names, indexes = scan.collect_schema().names(), _PANDAS_INDEXES.search(metadata)
+    roles = assign_roles(names, len(names), options, orjson.loads(indexes[1]) if indexes else ())
+    limits.check_shape(
+        scan.select(pl.len()).collect().item(), len(names) - len(roles.special) - len(roles.unread)
+    )
+    return assemble(sheet_of(scan.collect(), roles), roles, options)

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,74 +16,126 @@ import polars as pl
 from mtbayes import limits
 from mtbayes.errors import TooLarge, UnreadableFile
 from mtbayes.progress import checkpoint
-from mtbayes.tables.frames import Source, frame_to_table
-from mtbayes.tables.layout import (
-    Layout,
-    Row,
-    feature_cells,
-    find_layout,
-    is_blank,
-    uses_decimal_comma,
-    usual_width,
-)
+from mtbayes.tables.assembly import assemble
+from mtbayes.tables.frames import empty_rows, sheet_of, without_empty_rows
+from mtbayes.tables.layout import Layout, Row, columns_of, find_layout, is_blank, is_text, usual_width
+from mtbayes.tables.numbers import MISSING_MARKS, Mark, are_plain, is_missing, possible_marks
 from mtbayes.tables.roles import assign_roles
 from mtbayes.tables.table import ReadOptions, Table
+from mtbayes.tables.unwrapping import NOT_UTF8
 
 _SEPARATORS = "\t;,| "
 _LEAST_HEAD_ROWS, _HEAD_ROWS, _HEAD_CELLS = 12, 100, 5_000
 _LONGEST_LINE = 64 * limits.COLUMNS
-_BLOCK_CELLS = 500_000
+_BLOCK_CELLS, _COLUMNS_LOOKED_AT = 500_000, 100
+_POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+class _StrayQuote(UnreadableFile):
+    @property
+    def code(self) -> str:
+        return "unreadable_file"
 
 
 @dataclass(frozen=True)
 class _Dialect:
     separator: str
-    line_end: str
-    decimal_comma: bool
-    lines_above: int  # the data
+    quotes: bool  # whether they enclose cells, or are characters like any other
 
 
 def read_delimited(data: bytes, options: ReadOptions) -> Table:
     separator = _find_separator(data, options)
-    head = _head(data, separator)
+    if options.quotes is not None or b'"' not in data:
+        return _read(data, _Dialect(separator, options.quotes is not False and b'"' in data), options)
+    if _has_unpaired_quotes(data):
+        return _read(data, _dialect_of_unpaired_quotes(data, separator, options), options)
+    try:
+        return _read(data, _Dialect(separator, True), options)
+    except _StrayQuote:  # as in `"Best" in town`
+        return _read(data, _Dialect(separator, False), options)
+
+
+def _read(data: bytes, dialect: _Dialect, options: ReadOptions) -> Table:
+    head = _head(data, dialect)
     rows = [row for row, _ in head]
+    line_end = "\n" if b"\n" in data else "\r"
+    if line_end.encode() not in data and rows and (options.types is None or any(map(is_text, rows[0]))):
+        raise UnreadableFile("The file has no rows below its first line.")
     layout = find_layout(rows, options)
     roles = assign_roles(layout.header, layout.width, options)
-    dialect = _Dialect(
-        separator,
-        line_end="\n" if b"\n" in data else "\r",
-        decimal_comma=_has_decimal_commas(
-            data, separator, feature_cells(rows[layout.start :], roles.numeric), options
-        ),
-        lines_above=head[layout.start - 1][1] if layout.start else 0,
-    )
-    name_above_pairs = separator == "," and layout.width == 2 and layout.start and not layout.header
+    name_above_pairs = dialect.separator == "," and layout.width == 2 and layout.start and not layout.header
     if name_above_pairs and b"." not in data and not options.decimal:
         raise UnreadableFile(
             "This is one column with decimal commas, or two. Pass decimal=comma or decimal=point."
         )
-    n_lines = (
-        _count(data, dialect.line_end) + (not data.endswith(dialect.line_end.encode())) - dialect.lines_above
+    lines_above = head[layout.start - 1][1] if layout.start else 0
+    n_lines = _count(data, line_end) + (not data.endswith(line_end.encode())) - lines_above
+    if not dialect.quotes or n_lines > 4 * limits.ROWS:  # a quoted cell may have several lines
+        limits.check_shape(n_lines, layout.width - len(roles.special))
+
+    usual: Mark = "comma" if dialect.separator == ";" else "point"
+    first_columns = columns_of(rows[layout.start :], layout.width)
+    seen = options.decimal or _mark_of(
+        [first_columns[at] for at in roles.may_be_numbers[:_COLUMNS_LOOKED_AT]]
     )
-    limits.check_shape(n_lines, layout.width - len(roles.special))
-
-    frame = _read_fast(data, dialect, layout.width, roles.numeric)
+    mark = seen or usual
+    plain = [
+        at for at in roles.may_be_numbers if are_plain(first_columns[at], mark, is_sure=seen is not None)
+    ]
+    at_once = [] if mark == "comma" and b"." in data else plain  # Polars takes every point for a decimal mark
+    frame = _read_fast(
+        data,
+        dialect,
+        layout.width,
+        at_once,
+        eol_char=line_end,
+        skip_lines=lines_above,
+        decimal_comma=mark == "comma",
+    )
     if frame is None or len(frame) != n_lines:  # a cell over several lines may be a stray quote
-        frame = _read_carefully(data, separator, layout)
+        frame = _read_carefully(data, dialect, layout)
     elif frame[:, -1].has_nulls():  # which is also how Polars reads a row that is too short
-        n_separators = _count(data, separator) - sum(max(len(row) - 1, 0) for row in rows[: layout.start])
+        n_separators = _count(data, dialect.separator) - sum(
+            max(len(row) - 1, 0) for row in rows[: layout.start]
+        )
         last = data[-1000:]
-        n_blank_at_end = max(last[len(last.rstrip()) :].count(dialect.line_end.encode()) - 1, 0)
-        if b'"' in data or n_separators != (layout.width - 1) * (n_lines - n_blank_at_end):
-            deque(_checked_rows(data, separator, layout), maxlen=0)
-    return frame_to_table(frame, roles, Source(layout.start + 1, True, dialect.decimal_comma), options)
+        n_blank_at_end = max(last[len(last.rstrip()) :].count(line_end.encode()) - 1, 0)
+        if dialect.quotes or n_separators != (layout.width - 1) * (n_lines - n_blank_at_end):
+            deque(_checked_rows(data, dialect, layout), maxlen=0)
+    limits.check_shape(len(frame), layout.width - len(roles.special))
+
+    answered = None
+    if options.types is not None and empty_rows(frame).any():
+        is_filled = [bool(line.strip(b" ")) for line in data.splitlines()]
+        answered = np.array(
+            [is_filled[line - 1] for _, line in islice(_records(data, dialect), layout.start, None)]
+        )
+    frame, row_numbers = without_empty_rows(frame, roles, layout.start + 1, answered)
+    sheet = sheet_of(_with_plain_numbers(frame, plain, mark), roles, row_numbers)
+    return assemble(replace(sheet, typed_by_hand=True, usual_mark=usual, seen_mark=seen), roles, options)
 
 
-def _has_decimal_commas(data: bytes, separator: str, first_cells: list[str], options: ReadOptions) -> bool:
-    if options.decimal:
-        return options.decimal == "comma"
-    seen = uses_decimal_comma(first_cells, comma_is_usual=separator == ";")
-    return separator == ";" and b"," in data and b"." not in data if seen is None else seen
+def _mark_of(columns: list[Row]) -> Mark | None:
+    """Return the decimal mark that the first cells of these columns show."""
+    shown = (possible_marks([cell.strip() for cell in cells if not is_missing(cell)]) for cells in columns)
+    return next((marks[0] for marks in shown if len(marks) == 1), None)
+
+
+def _with_plain_numbers(frame: pl.DataFrame, plain: list[int], mark: Mark) -> pl.DataFrame:
+    """Parse those of these columns that are still text, and hold only plain numbers and missing cells."""
+    dtypes = frame.dtypes
+    if not (names := [str(at) for at in plain if dtypes[at] == pl.String]):
+        return frame
+    text = pl.concat(
+        frame.select(names).get_columns(), rechunk=True
+    )  # a call a column is slow on a wide table
+    pointed = text.str.replace_many({",": ".", ".": ","}) if mark == "comma" else text
+    numbers = pointed.cast(pl.Float64, strict=False)
+    failed = (numbers.is_null() & text.is_not_null()).arg_true()
+    words = failed.filter(~text.gather(failed).str.strip_chars().str.to_lowercase().is_in(MISSING_MARKS))
+    wordy = set((words // len(frame)).unique())
+    parts = ((name, at * len(frame)) for at, name in enumerate(names) if at not in wordy)
+    return frame.with_columns(numbers.slice(start, len(frame)).alias(name) for name, start in parts)
 
 
 def _count(data: bytes, character: str) -> int:
@@ -97,28 +152,30 @@ def _lines(text: io.TextIOWrapper) -> Iterator[str]:
         yield line
 
 
-def _records(data: bytes, separator: str) -> Iterator[tuple[Row, int]]:
-    """Each row, with the line on which it ends."""
+def _records(data: bytes, dialect: _Dialect) -> Iterator[tuple[Row, int]]:
+    """Yield each row, with the line on which it ends."""
+    csv.field_size_limit(_LONGEST_LINE)
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
-    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
+    quoting: Any = csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE
+    reader = csv.reader(
+        _lines(text), delimiter=dialect.separator, skipinitialspace=True, strict=True, quoting=quoting
+    )
     line = 0
     try:
         for row in reader:
             yield row, (line := reader.line_num)
     except UnicodeDecodeError:
-        raise UnreadableFile(
-            "The file is neither UTF-8 text nor xlsx, npy, npz, Parquet or Arrow. "
-            "From a spreadsheet, save it as 'CSV UTF-8' or xlsx."
-        ) from None
+        raise UnreadableFile(NOT_UTF8) from None
     except csv.Error:
-        raise UnreadableFile(
-            f"The row that starts on line {line + 1} has a quote that is not closed."
+        raise _StrayQuote(
+            f"The row that starts on line {line + 1} has a quote that is not closed. "
+            "If quotes are just characters in this file, pass quotes=false."
         ) from None
 
 
-def _head(data: bytes, separator: str) -> list[tuple[Row, int]]:
+def _head(data: bytes, dialect: _Dialect) -> list[tuple[Row, int]]:
     head, n_cells, n_filled = [], 0, 0
-    for row, line in islice(_records(data, separator), 100 * _HEAD_ROWS):
+    for row, line in islice(_records(data, dialect), 100 * _HEAD_ROWS):
         limits.check_shape(1, len(row) - 3)  # beside the label, task and id
         head.append((row, line))
         if not is_blank(row):
@@ -128,11 +185,50 @@ def _head(data: bytes, separator: str) -> list[tuple[Row, int]]:
     return head
 
 
+def _has_unpaired_quotes(data: bytes) -> bool:
+    """Tell whether any line has an odd number of them."""
+    codes, line_end, is_open = np.frombuffer(data, np.uint8), ord("\n" if b"\n" in data else "\r"), 0
+    for start in range(0, len(codes), limits.MIB):
+        block = codes[start : start + limits.MIB]
+        quotes, ends = np.flatnonzero(block == ord('"')), np.flatnonzero(block == line_end)
+        if ((np.searchsorted(quotes, ends) + is_open) % 2).any():
+            return True
+        is_open = (is_open + len(quotes)) % 2
+    return bool(is_open)
+
+
+def _dialect_of_unpaired_quotes(data: bytes, separator: str, options: ReadOptions) -> _Dialect:
+    """Quotes enclose cells, unless that breaks or joins lines that are each a whole row without them."""
+    quoted, literal = _Dialect(separator, True), _Dialect(separator, False)
+    start = find_layout([row for row, _ in _head(data, literal)], replace(options, header=False)).start
+    widths = (
+        len(row)
+        for row, _ in islice(_records(data, literal), start, None)
+        if len(row) > 1 or not is_blank(row)
+    )
+    if (width := next(widths, 1)) == 1 or any(other != width for other in widths):
+        return quoted
+    try:
+        joined = next(
+            (number for number, (_, line) in enumerate(_records(data, quoted), 1) if line != number), None
+        )
+    except _StrayQuote:
+        return literal if separator == "\t" else quoted
+    if joined and separator != "\t":
+        raise UnreadableFile(
+            f"A quote on line {joined} either opens a cell of several lines or is just a character. "
+            "Pass quotes=true or quotes=false."
+        )
+    return literal if joined else quoted
+
+
 def _find_separator(data: bytes, options: ReadOptions) -> str:
-    """The one that splits the most rows alike. In a tie the comma comes late, as it may be a decimal mark."""
+    """Take the one that splits the most rows alike. The comma loses a tie, as it may be a decimal mark."""
     start = data[: limits.MIB // 4]
     present = [separator for separator in _SEPARATORS if separator.encode() in start]
-    if options.decimal == "comma" and b'"' not in start:
+    if options.decimal == "comma" and not re.search(
+        rb'"|,[A-Za-z]', start
+    ):  # every comma is then in a number
         present = [separator for separator in present if separator != ","] or [";"]
     if len(present) == 1 and present != [" "]:
         return present[0]
@@ -144,41 +240,44 @@ def _find_separator(data: bytes, options: ReadOptions) -> str:
 
 
 def _rows_split_alike(data: bytes, separator: str) -> float:
-    """Their share."""
-    try:
-        rows = [row for row, _ in _head(data, separator) if not is_blank(row)]
-    except UnreadableFile:
-        return 0
-    width = usual_width(rows)
-    return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+    """Return the share of the first rows that the separator splits into the usual number of cells."""
+    for quotes in (True, False)[: 1 + (separator == "\t")]:
+        with suppress(_StrayQuote):
+            rows = [row for row, _ in _head(data, _Dialect(separator, quotes)) if not is_blank(row)]
+            width = usual_width(rows)
+            share = sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+            # A column of sentences has spaces and commas too, but not as many in each row.
+            return share if 2 * share > 1 or separator not in " ," else 0
+    return 0
 
 
-def _read_fast(data: bytes, dialect: _Dialect, width: int, numeric: list[int]) -> pl.DataFrame | None:
-    """Parse the numbers at once if they are clean, else keep them as text. None if the rows are irregular."""
-    if b'"' in data and (_count(data, '"') % 2 or f'{dialect.separator} "'.encode() in data):
+def _read_fast(
+    data: bytes, dialect: _Dialect, width: int, numbers: list[int], **options: Any
+) -> pl.DataFrame | None:
+    """Parse the numbers at once if all are plain, and else leave them as text. Give up on irregular rows."""
+    if dialect.quotes and (_count(data, '"') % 2 or f'{dialect.separator} "'.encode() in data):
         return None
-    # Polars takes a point as a decimal mark even beside commas, where it may group thousands.
-    for as_numbers in [set()] if dialect.decimal_comma and b"." in data else [set(numeric), set()]:
-        try:
+    text: dict[str, Any] = dict.fromkeys(map(str, range(width)), pl.String())
+    for schema in (text | dict.fromkeys(map(str, numbers), pl.Float64()), text)[not numbers :]:
+        checkpoint()
+        with suppress(*_POLARS_FAILURES):
+            quote = '"' if dialect.quotes else None
             return pl.read_csv(
                 data,
                 has_header=False,
                 separator=dialect.separator,
-                eol_char=dialect.line_end,
-                skip_lines=dialect.lines_above,
-                decimal_comma=dialect.decimal_comma,
-                schema={str(at): pl.Float64 if at in as_numbers else pl.String for at in range(width)},
+                quote_char=quote,
+                schema=schema,
+                **options,
             )
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            checkpoint()
     return None
 
 
-def _checked_rows(data: bytes, separator: str, layout: Layout) -> Iterator[Row]:
+def _checked_rows(data: bytes, dialect: _Dialect, layout: Layout) -> Iterator[Row]:
     width = layout.width
     # Cells that may be left off the end of a row: those under no name.
     needed = max((at + 1 for at, name in enumerate(layout.header or ()) if name.strip()), default=width)
-    for number, (row, _) in islice(enumerate(_records(data, separator), 1), layout.start, None):
+    for number, (row, _) in islice(enumerate(_records(data, dialect), 1), layout.start, None):
         if len(row) != width:
             if not is_blank(row) and (len(row) < needed or not is_blank(row[width:])):
                 raise UnreadableFile(
@@ -189,8 +288,8 @@ def _checked_rows(data: bytes, separator: str, layout: Layout) -> Iterator[Row]:
         yield row
 
 
-def _read_carefully(data: bytes, separator: str, layout: Layout) -> pl.DataFrame:
-    rows = _checked_rows(data, separator, layout)
+def _read_carefully(data: bytes, dialect: _Dialect, layout: Layout) -> pl.DataFrame:
+    rows = _checked_rows(data, dialect, layout)
     schema = {str(at): pl.String for at in range(layout.width)}
     blocks: list[pl.DataFrame] = []
     while block := list(islice(rows, max(_BLOCK_CELLS // layout.width, 100))):

@@ -1,125 +1,260 @@
-"""How a Table becomes the matrix that a model reads. It is learnt at the fit and stored with the model."""
+"""How a Table becomes the rows that a model reads. It is learnt at the fit and stored with the model."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.arrays import Floats
-from mtbayes.errors import InvalidInput, quoted
-from mtbayes.tables.labels import canonical
-from mtbayes.tables.roles import NameIndex
-from mtbayes.tables.table import Coded, Table
+from mtbayes.arrays import Floats, Sparse
+from mtbayes.errors import InvalidInput, TooLarge, UnsuitableData, quoted
+from mtbayes.features import Features
+from mtbayes.tables.alignment import aligned
+from mtbayes.tables.dates import DATE_PARTS, Order, date_part
+from mtbayes.tables.drift import Drift
+from mtbayes.tables.labels import LevelIndex, canonical
+from mtbayes.tables.sparse_rows import SparseLayout, as_single, checked_sparse
+from mtbayes.tables.table import Kind, ReadOptions, SparseRows, Table, numbered_columns, types_by_name
 from mtbayes.tables.values import checked_numbers
+
+_CELLS_FOR_MEDIANS, _LEAST_ROWS_FOR_MEDIANS = 500_000, 100
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The numeric columns come first, then a 0/1 column for each level of each categorical column."""
+    """The dense columns are numbers, parts of dates, cells of vectors, narrow sparse rows, and categories."""
 
     n_numeric: int
-    columns: list[str] | None = None
-    fill_values: list[float] | None = None  # the training medians
+    columns: list[str] | None = None  # the names of those numbers
+    fill_values: list[float] | None = None  # the training medians of the dense columns before the categories
     levels: dict[str, list[str]] = field(default_factory=dict)
     role_columns: dict[str, str] = field(default_factory=dict)
+    date_parts: dict[str, list[str]] = field(default_factory=dict)  # those that vary in training
+    vector_widths: dict[str, int] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)
+    sparse: SparseLayout | None = None
+    date_orders: dict[str, Order] = field(default_factory=dict)
+    headerless_columns: list[str] = field(default_factory=list)
+    drift: Drift | None = None
 
     @classmethod
     def learn(cls, table: Table) -> Self:
-        return cls(
+        encoding = cls(
             n_numeric=table.features.shape[1],
             columns=table.columns,
-            fill_values=_medians(table.features) if table.fill else None,
             levels={name: sorted(map(canonical, coded.values)) for name, coded in table.categories.items()},
             role_columns=table.role_columns,
+            date_parts={name: _varying_parts(seconds) for name, seconds in table.dates.items()},
+            vector_widths={name: block.shape[1] for name, block in table.vectors.items()},
+            texts=list(table.texts),
+            sparse=SparseLayout.of(table.sparse) if table.sparse else None,
+            date_orders=table.date_orders,
+            headerless_columns=table.headerless_columns,
+        )
+        rows = encoding.features(table, keep_missing=table.fill)
+        return replace(
+            encoding,
+            fill_values=_medians(rows.dense[:, : encoding.n_continuous]) if table.fill else None,
+            drift=Drift.learn(
+                rows, table.tasks.codes if table.tasks else None, encoding.n_levels, encoding._date_columns
+            ),
         )
 
-    @property
-    def n_features(self) -> int:
-        return self.n_numeric + sum(map(len, self.levels.values()))
+    @cached_property
+    def types(self) -> dict[str, Kind]:
+        """Return the type of each named column that the model takes."""
+        return types_by_name(self.columns or (), self.date_parts, self.vector_widths, self.levels, self.texts)
 
-    @property
-    def feature_names(self) -> list[str] | None:
-        encoded = [f"{name}={level}" for name, levels in self.levels.items() for level in levels]
-        return None if self.columns is None else self.columns + encoded
+    @cached_property
+    def n_continuous(self) -> int:
+        """Count the dense columns before the categories."""
+        return int(self._date_columns.stop) + sum(self.vector_widths.values()) + len(self._narrow_columns)
 
-    @property
+    @cached_property
+    def n_sparse(self) -> int:
+        """Count the columns of `Features.sparse`. Their names, if any, are `sparse.columns`."""
+        return self.sparse.width if self.sparse and not self.sparse.is_narrow else 0
+
+    @cached_property
     def n_levels(self) -> tuple[int, ...]:
         return tuple(map(len, self.levels.values()))
 
-    def coded(self, table: Table, keep_missing: bool = False) -> Floats:
-        """Return the numbers, and then a code for each category. NaN is a missing cell or a new category.
+    @cached_property
+    def n_features(self) -> int:
+        """Count the columns, with one for each level of a category and one for each text."""
+        return self.n_continuous + sum(self.n_levels) + self.n_sparse + len(self.texts)
 
-        It may be the table's own array: do not write to it.
-        """
-        numbers = checked_numbers(
-            self._numeric(table), allow_missing=keep_missing or self.fill_values is not None
+    @cached_property
+    def sources(self) -> list[str]:
+        """Return the caller's name for each column of `Features.dense`. A date or a vector has several."""
+        return [
+            *(self.columns or numbered_columns(self.n_numeric)),
+            *(name for name, parts in self.date_parts.items() for _ in parts),
+            *(name for name, width in self.vector_widths.items() for _ in range(width)),
+            *self._narrow_columns,
+            *self.levels,
+        ]
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """Return a name for each column that `apply` gives, if the caller named them."""
+        sparse = self.sparse.columns if self.sparse else []
+        if sparse is None or (self.columns is None and self.n_numeric):
+            return None
+        return [
+            *(self.columns or ()),
+            *(f"{name}:{part}" for name, parts in self.date_parts.items() for part in parts),
+            *(f"{name}[{at}]" for name, width in self.vector_widths.items() for at in range(width)),
+            *self._narrow_columns,
+            *(f"{name}={level}" for name, levels in self.levels.items() for level in levels),
+            *(sparse if self.n_sparse else ()),
+        ]
+
+    @cached_property
+    def read_options(self) -> ReadOptions:
+        """Return how to read new rows: by the stored types, not by a new guess."""
+        return ReadOptions(
+            **dict[str, Any](self.role_columns),
+            missing="refuse" if self.fill_values is None else "fill",
+            types=self.types,
+            date_orders=self.date_orders,
+            headerless_columns=self.headerless_columns,
         )
-        if not self.levels:
-            return numbers
-        matrix = np.empty((len(table), self.n_numeric + len(self.levels)), numbers.dtype)
-        matrix[:, : self.n_numeric] = numbers
-        for at, (name, index) in enumerate(self._level_indexes.items(), self.n_numeric):
-            column = _categorical(table, name)
-            codes = [*(index.find(canonical(value)) for value in column.values), None]
-            matrix[:, at] = np.array(codes, float)[column.codes]
-        return matrix
+
+    def features(self, table: Table, keep_missing: bool = False) -> Features:
+        """Return the rows, with a code for each category. NaN is a missing cell or a new category."""
+        table = self._aligned(table)
+        blocks = [checked_numbers(table.features, keep_missing or self.fill_values is not None)]
+        blocks += [
+            date_part(table.dates[name], part) for name, parts in self.date_parts.items() for part in parts
+        ]
+        blocks += [self._vector(table, name) for name in self.vector_widths]
+        sparse = self.sparse.arrange(table.sparse) if self.sparse and table.sparse else None
+        if sparse is not None and not self.n_sparse:
+            _check_dense(*sparse.shape)
+            blocks, sparse = [*blocks, sparse.toarray()], None
+        for name, index in self._level_indexes.items():
+            column = table.categories[name]
+            blocks.append(np.array([*map(index.find, column.values), None], np.float32)[column.codes])
+        dense = blocks[0] if len(blocks) == 1 else np.column_stack([one for one in blocks if one.size])
+        return Features(dense, sparse, tuple(table.texts[name] for name in self.texts))
+
+    def warnings(self, rows: Features) -> list[str]:
+        """Return a sentence for each column in which the rows are unlike the training rows."""
+        return self.drift.warnings(rows, lambda: [*self.sources, *self.texts]) if self.drift else []
 
     def apply(self, table: Table, keep_missing: bool = False) -> Floats:
-        """Return the (N, n_features) matrix, filled and with 0/1 columns. Do not write to it either."""
-        coded = self.coded(table, keep_missing)
-        numbers = coded[:, : self.n_numeric]
-        if self.fill_values is not None and not keep_missing:
-            numbers = np.where(np.isnan(numbers), np.array(self.fill_values, numbers.dtype), numbers)
-        if not self.levels:
+        """Return the rows for a method that takes only dense numbers. Do not write to them."""
+        return self.densified(self.features(table, keep_missing), keep_missing)
+
+    def densified(self, rows: Features, keep_missing: bool = False) -> Floats:
+        """Return the (N, n_features) matrix, filled and with a 0/1 column for each level of each category."""
+        if self.texts:
+            raise UnsuitableData(
+                f"This method takes no free text. Upload the rows with the option ignore for "
+                f"{quoted(*self.texts)}."
+            )
+        numbers = rows.dense[:, : self.n_continuous]
+        if self.fill_values is not None and not keep_missing and (gaps := np.isnan(numbers)).any():
+            numbers = np.where(gaps, np.array(self.fill_values, numbers.dtype), numbers)
+        if self.n_features == self.n_continuous:
             return numbers
-        limits.check_shape(len(table), self.n_features, "With its categories encoded, the table")
-        matrix = np.zeros((len(table), self.n_features), numbers.dtype)
-        matrix[:, : self.n_numeric] = numbers
-        places = coded[:, self.n_numeric :] + np.cumsum([self.n_numeric, *self.n_levels[:-1]])
+        _check_dense(len(rows), self.n_features)
+        matrix = np.zeros((len(rows), self.n_features), numbers.dtype)
+        matrix[:, : self.n_continuous] = numbers
+        places = rows.dense[:, self.n_continuous :] + np.cumsum([self.n_continuous, *self.n_levels])[:-1]
         known = ~np.isnan(places)
         matrix[np.nonzero(known)[0], places[known].astype(int)] = 1
+        if rows.sparse is not None:
+            cells = rows.sparse.tocoo()
+            matrix[cells.row, cells.col + self.n_features - cells.shape[1]] = cells.data
         return matrix
 
     @cached_property
-    def _level_indexes(self) -> dict[str, NameIndex]:
-        return {name: NameIndex(levels) for name, levels in self.levels.items()}
+    def _level_indexes(self) -> dict[str, LevelIndex]:
+        return {name: LevelIndex(levels) for name, levels in self.levels.items()}
 
-    def _numeric(self, table: Table) -> Floats:
-        """By name where both sides have names, else by position."""
-        if self.columns is not None and table.columns is not None and table.columns != self.columns:
-            index = NameIndex(table.columns)
-            positions = [index.find(name) for name in self.columns]
-            # A column stands in for another spelling only where that leaves no doubt: 't' is not also 'T'.
-            uses, present = Counter(positions), set(table.columns)
-            pairs = zip(self.columns, positions, strict=True)
-            if absent := [name for name, at in pairs if at is None or (uses[at] > 1 and name not in present)]:
-                raise InvalidInput(f"columns: the model needs {quoted(*absent)}, which the rows do not have.")
-            return table.features.take(np.array(positions, np.intp), axis=1)
+    @property
+    def _narrow_columns(self) -> list[str]:
+        if not (self.sparse and self.sparse.is_narrow):
+            return []
+        return self.sparse.columns or [f"sparse[{at}]" for at in range(self.sparse.width)]
+
+    @property
+    def _date_columns(self) -> slice:
+        return slice(self.n_numeric, self.n_numeric + sum(map(len, self.date_parts.values())))
+
+    def _aligned(self, table: Table) -> Table:
+        """Match the columns by name where both sides have names, and else by position."""
+        if (table.sparse is None) != (self.sparse is None):
+            table = self._in_the_other_form(table)
+        if table.columns is None and len(self.types) == len(self.vector_widths) == 1 and not table.vectors:
+            table = replace(
+                table, features=table.features[:, :0], vectors=dict.fromkeys(self.types, table.features)
+            )
+        by_name = self.columns is not None and table.columns is not None
+        others = (
+            self.date_parts.keys() <= table.dates.keys(),
+            self.vector_widths.keys() <= table.vectors.keys(),
+            self.levels.keys() <= table.categories.keys(),
+            all(name in table.texts for name in self.texts),
+        )
+        if not all(others) or (by_name and table.columns != self.columns):
+            types = {name: kind for name, kind in self.types.items() if by_name or kind != "number"}
+            named = aligned(table, types, self.read_options)
+            table = named if by_name else replace(named, features=table.features)
         if table.features.shape[1] != self.n_numeric:
             raise InvalidInput(
                 f"features: {table.features.shape[1]} columns, where the model needs {self.n_numeric}."
             )
-        return table.features
+        return table
+
+    def _in_the_other_form(self, table: Table) -> Table:
+        """Take dense numbers for a model of sparse ones, or the reverse."""
+        if self.sparse and not self.n_numeric:
+            sparse = SparseRows(checked_sparse(as_single(table.features)), table.columns)
+            return replace(table, features=table.features[:, :0], columns=None, sparse=sparse)
+        if table.sparse and not table.features.size:
+            _check_dense(len(table), self.n_numeric)
+            matrix: Sparse = SparseLayout(self.n_numeric, self.columns).arrange(table.sparse)
+            return replace(table, features=matrix.toarray(), columns=None, sparse=None)
+        raise InvalidInput(f"sparse: the model was fitted {'with' if self.sparse else 'without'} it.")
+
+    def _vector(self, table: Table, name: str) -> Floats:
+        block, width = table.vectors[name], self.vector_widths[name]
+        if not block.size:  # every cell is missing
+            return np.full((len(table), width), np.nan)
+        if block.shape[1] != width:
+            raise InvalidInput(f"Column {quoted(name)} has lists of {block.shape[1]} numbers, not {width}.")
+        return checked_numbers(block, allow_missing=True)
 
 
-ENCODING_TYPES: dict[str, type] = {"encoding": Encoding}  # by the names under which they are stored
+# By the names under which they are stored.
+ENCODING_TYPES: dict[str, type] = {"encoding": Encoding, "sparse_layout": SparseLayout, "drift": Drift}
 
 
-def _categorical(table: Table, name: str) -> Coded:
-    if name in table.categories:
-        return table.categories[name]
-    position = NameIndex(table.categories).find(name)
-    if position is None:
-        raise InvalidInput(
-            f"The model needs the categorical column {quoted(name)}. Send it in `categories`, in a file, "
-            "or in a data set uploaded with that column as categorical."
-        )
-    return list(table.categories.values())[position]
+def _check_dense(n_rows: int, width: int) -> None:
+    try:
+        limits.check_shape(n_rows, width, "with every zero and every category written out, the table")
+    except TooLarge as error:
+        raise TooLarge(f"This method needs dense rows, and {error}") from None
 
 
-def _medians(features: Floats) -> list[float]:
-    present = (column[~np.isnan(column)] for column in features.T)
-    return [float(np.median(values)) if len(values) else 0.0 for values in present]
+def _varying_parts(seconds: Floats) -> list[str]:
+    present = seconds[~np.isnan(seconds)]
+    return [part for part in DATE_PARTS if part == "days" or len(np.unique(date_part(present, part))) > 1]
+
+
+def _medians(numbers: Floats) -> list[float]:
+    """Return each column's median. In a large table, that of a column with no gap is from a sample."""
+    if not numbers.size:
+        return []
+    n_rows = max(_CELLS_FOR_MEDIANS // numbers.shape[1], _LEAST_ROWS_FOR_MEDIANS)
+    ordered = np.sort(numbers[:: 1 + (len(numbers) - 1) // n_rows].T)
+    middle = ordered.shape[1] // 2
+    medians = (ordered[:, middle].astype(float) + ordered[:, ~middle]) / 2
+    for at in np.flatnonzero(np.isnan(numbers.min(axis=0))).tolist():
+        present = numbers[~np.isnan(numbers[:, at]), at]
+        medians[at] = np.median(present) if len(present) else 0.0
+    return list(medians.tolist())

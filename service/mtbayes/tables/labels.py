@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from mtbayes.errors import UnreadableFile
 from mtbayes.tables.table import Coded, Label, folded, spelling
@@ -25,6 +28,27 @@ def _typed(value: Any) -> Any:
 def canonical(value: Any) -> str:
     """One spelling for 1, 1.0 and "1", whatever else is in the column."""
     return spelling(_typed(value))
+
+
+class LevelIndex:
+    """Finds a value among the levels of a category, also once a spreadsheet has changed its case or zeros."""
+
+    def __init__(self, levels: Sequence[str]) -> None:
+        self._exact = {level: position for position, level in enumerate(levels)}
+
+    def find(self, value: Label) -> int | None:
+        if value in self._exact:
+            return self._exact[value]
+        level = canonical(value)
+        return self._exact.get(level, self._loose.get(_loosely(level)))
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        return {_loosely(level): position for level, position in reversed(self._exact.items())}
+
+
+def _loosely(level: str) -> str:
+    return level.lstrip("0") if level.isdigit() else folded(level)
 
 
 def without(column: Coded, marker: Label) -> Coded:
@@ -68,6 +92,19 @@ def like_no_label(values: Sequence[Label]) -> list[Label]:
     n_typed = sum(not isinstance(_typed(value), str) for value in values)
     marks = _NO_LABEL_WORDS | ({"none"} if n_typed >= 2 else set()) | ({"-1"} if n_typed >= 3 else set())
     return [value for value in values if canonical(value).lower() in marks]
+
+
+def in_one_case(column: Coded) -> Coded:
+    """Merge words that differ only in letter case, under the commonest spelling.
+
+    Where only codes as short as Aa and aa do, the case is taken to mean something.
+    """
+    spellings: dict[str, list[Label]] = {}
+    for code in np.argsort(-column.counts(), kind="stable").tolist():
+        spellings.setdefault(folded(str(column.values[code])), []).append(column.values[code])
+    if not any(len(word) > 2 and len(found) > 1 for word, found in spellings.items()):
+        return column
+    return Coded.merging([spellings[folded(str(value))][0] for value in column.values], column.codes)
 
 
 def check_spellings(column: Coded, locate_row: Callable[[int], str]) -> None:

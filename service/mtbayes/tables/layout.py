@@ -4,18 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
 
 from mtbayes.errors import UnreadableFile
+from mtbayes.tables.dates import is_date
+from mtbayes.tables.numbers import is_missing, is_number, parse_numbers, possible_marks
 from mtbayes.tables.roles import known_names
 from mtbayes.tables.table import ReadOptions, folded
 
 Row = Sequence[str]
 
-MISSING_MARKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"]
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,\s]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?|true|false", re.I)
-_WITH_COMMA = re.compile(r"[-+\u2212]?[\d.\s]*,\d+(e[-+]?\d+)?", re.I)
-_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}")
-_WITH_POINT = re.compile(r"[-+\u2212]?[\d,]*\.\d+(e[-+]?\d+)?", re.I)
+_YEARS = range(1800, 2100)
 _COLUMNS_LOOKED_AT = 100
 
 
@@ -53,6 +54,8 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     header = _find_header(rows, full, first_data, options)
     if header is None and (options.header or _names_columns(rows, first_data, numeric, options)):
         header = first_data
+    if header is not None and not options.header and _recurs_below(rows, header):
+        return Layout(None, header, width)
     if header is None:
         return Layout(None, first_data, width)
     start = next((at for at in filled if at > header), None)
@@ -71,27 +74,27 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     return Layout(names, start, len(names))
 
 
-def _is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
 
 
-def _is_text(cell: str) -> bool:
-    return cell.strip().lower() not in MISSING_MARKS and not _is_number(cell)
+def is_text(cell: str) -> bool:
+    return not is_missing(cell) and not _is_value(cell)
 
 
 def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
     columns = ([row[at] for row in rows if at < len(row)] for at in range(min(width, _COLUMNS_LOOKED_AT)))
-    return [at for at, cells in enumerate(columns) if sum(map(_is_number, cells)) > sum(map(_is_text, cells))]
+    return [at for at, cells in enumerate(columns) if sum(map(_is_value, cells)) > sum(map(is_text, cells))]
 
 
 def _is_data(row: Row, numeric: list[int]) -> bool:
     cells = [row[at] for at in numeric if at < len(row) and row[at].strip()]
-    return 0 < len(cells) >= 2 * sum(map(_is_text, cells))
+    return 0 < len(cells) >= 2 * sum(map(is_text, cells))
 
 
 def _find_header(rows: Sequence[Row], full: list[int], first_data: int, options: ReadOptions) -> int | None:
-    """Of the rows above the data, the one with the most known names, then the fullest, then the lowest."""
-    known = {name for name in known_names(options) if not _is_number(name)}
+    """Of the rows above the data, take that with the most known names, then the fullest, then the last."""
+    known = {name for name in known_names(options) if not is_number(name)}
 
     def n_known(at: int) -> int:
         return len(known.intersection(folded(cell).removeprefix("# ") for cell in rows[at]))
@@ -99,9 +102,36 @@ def _find_header(rows: Sequence[Row], full: list[int], first_data: int, options:
     candidates = [at for at in range(first_data) if at in full or n_known(at)]
     # A line such as `Rows, 150` among the titles can pass for data, so the next full row has its chance too.
     for at in [at for at in full if at >= first_data][:1]:
-        if n_known(at) or all(_is_text(cell) for cell in rows[at] if cell.strip()):
+        if n_known(at) or all(is_text(cell) for cell in rows[at] if cell.strip()):
             candidates.append(at)
-    return max(candidates, key=lambda at: (n_known(at), _n_filled(rows[at]), at), default=None)
+    best = max(candidates, key=lambda at: (n_known(at), _n_filled(rows[at]), at), default=None)
+    # Right under as good a row of names, it is a first row of data whose cells happen to be words.
+    while (
+        best
+        and best - 1 in candidates
+        and n_known(best - 1) == n_known(best)
+        and _are_names(rows[best - 1], rows[best])
+    ):
+        best -= 1
+    return best
+
+
+def _are_names(row: Row, below: Row) -> bool:
+    names = [cell for cell in map(str.strip, row) if cell]
+    return len(set(names)) == len(names) == _n_filled(below) > 1 and all(
+        is_text(name) and not name.endswith(":") for name in names
+    )
+
+
+def _recurs_below(rows: Sequence[Row], at: int) -> bool:
+    """Tell whether most cells of a row recur in their own columns, as categories do and names do not."""
+    cells = rows[at][:_COLUMNS_LOOKED_AT]
+    again = [
+        any(row[column : column + 1] == [cell] for row in rows[at + 1 :] if row != rows[at])
+        for column, cell in enumerate(cells)
+        if cell.strip()
+    ]
+    return 3 * sum(again) > 2 * len(again) > 2
 
 
 def _n_filled(row: Row) -> int:
@@ -113,29 +143,47 @@ def _names_columns(rows: Sequence[Row], at: int, numeric: list[int], options: Re
     names = [cell.strip() for cell in rows[at]]
     counted = names[1:] if not names[0] else names
     is_count = len(counted) > 1 and counted == [str(position) for position in range(len(counted))]
-    if is_count or (options.wanted and set(options.wanted) <= set(names)):
+    if is_count or (options.types and set(options.types) <= set(names)):
         fractional = any(re.search("[.,]", cell) for row in rows[at + 1 :] for cell in row)
         if len(set(counted)) > 3 or (fractional and is_count) or not names[0]:
             return True
-    elif not any(_is_text(names[position]) for position in numeric if position < len(names)):
-        return False
+    elif not any(is_text(names[position]) for position in numeric if position < len(names)):
+        is_scale, stands_apart = _as_a_scale([row for row in rows[at:] if not is_blank(row)], numeric)
+        if stands_apart or not is_scale:
+            return is_scale
     raise UnreadableFile(f"Row {at + 1} could be a header or data. Say which: header=true or header=false.")
 
 
-def uses_decimal_comma(cells: Sequence[str], comma_is_usual: bool) -> bool | None:
-    """How the numbers among these cells are written, or None if none has a decimal mark."""
-    with_comma = [cell for cell in map(str.strip, cells) if _WITH_COMMA.fullmatch(cell)]
-    if any(not _THOUSANDS.fullmatch(cell) for cell in with_comma):
-        return True
-    if any(_WITH_POINT.fullmatch(cell.strip()) for cell in cells):
-        return False
-    if with_comma and not comma_is_usual:
-        raise UnreadableFile(
-            "The commas in the numbers could mark decimals or thousands. "
-            "Pass decimal=comma, or save the file without thousands separators."
+def _as_a_scale(rows: Sequence[Row], numeric: list[int]) -> tuple[bool, bool]:
+    """Tell whether the first row may be a header of years, wavelengths or dates, and if it plainly is.
+
+    Such numbers rise or fall in steps, and are not like the cells under them.
+    """
+    usable = [row for row in rows if len(row) > max(numeric, default=0)]
+    if len(numeric) < 2 or len(usable) < 3 or usable[0] is not rows[0]:
+        return False, False
+    first, *body = ([row[at].strip() for at in numeric] for row in usable)
+    if all(map(is_date, first)):
+        return (not any(is_date(cell) for row in body for cell in row),) * 2
+    body = [row for row in body if all(map(is_number, row))]
+    cells = [cell for row in (first, *body) for cell in row]
+    if len(body) < 2 or not (marks := possible_marks(cells)):
+        return False, False
+    top, *rest = parse_numbers(cells, marks[0]).reshape(-1, len(first))
+    steps, low, high = np.diff(top), np.min(rest, axis=0), np.max(rest, axis=0)
+    years = all(cell.isdigit() and int(cell) in _YEARS for cell in first)
+    if not ((steps > 0).all() or (steps < 0).all()) or not (years or len(first) > 2):
+        return False, False
+    with np.errstate(all="ignore"):
+        far = bool(np.all(np.maximum(low - top, top - high) > 3 * (high - low)))
+        whole_over_fractions = bool((top % 1 == 0).all() and np.mean(np.array(rest) % 1 != 0) > 0.7)
+        even = bool(np.allclose(steps, steps[0])) and not any(
+            np.allclose(np.diff(row), steps[0]) for row in rest
         )
-    return True if with_comma else None
+    signs = far + whole_over_fractions + (even and (years or len(first) > 5))
+    return signs > 0, signs > 1
 
 
-def feature_cells(rows: Sequence[Row], numeric: list[int]) -> list[str]:
-    return [row[at] for row in rows for at in numeric[:_COLUMNS_LOOKED_AT] if at < len(row)]
+def columns_of(rows: Sequence[Row], width: int) -> list[Row]:
+    """Return the cells of each column, with an empty one where a row is short."""
+    return list(zip_longest(*rows, [""] * width, fillvalue=""))

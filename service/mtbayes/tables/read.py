@@ -4,60 +4,110 @@ Readers that need Polars are imported on first use, as it is slow to load.
 """
 
 import io
+import re
 import resource
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from mtbayes import limits
-from mtbayes.errors import MtbayesError, TooLarge, UnreadableFile
+from mtbayes.errors import InvalidInput, MtbayesError, TooLarge, UnreadableFile
 from mtbayes.progress import if_it_dies
+from mtbayes.tables.arff import read_arff
+from mtbayes.tables.json_files import read_json
 from mtbayes.tables.numpy_files import read_npy, read_npz
+from mtbayes.tables.sparse_files import read_svmlight
 from mtbayes.tables.table import ReadOptions, Table
+from mtbayes.tables.unwrapping import NOT_UTF8, as_utf8, from_form, from_gzip, from_zip
 
 _NATIVE_BYTES = 3 * limits.FILE_BYTES
+_START = rb"(?:\xef\xbb\xbf)?\s*+"
 _FORMATS = {
-    b"\x93NUMPY": "npy",
-    b"PK\x03\x04": "zip",
-    b"PAR1": "Parquet",
-    b"ARROW1": "Arrow",
-    b"\xff\xff\xff\xff": "Arrow stream",
+    "npy": rb"\x93NUMPY",
+    "zip": rb"PK\x03\x04",
+    "gzip": rb"\x1f\x8b",
+    "Parquet": rb"PAR1",
+    "Arrow": rb"ARROW1",
+    "Arrow stream": rb"\xff{4}",
+    "form": rb"--[ -~]{1,70}\r\n(?i:content-)",
+    "JSON": _START + rb"""(?:\{\s*"|\[\s*[\[{])""",
+    "ARFF": _START + rb"(?:%.*\n\s*)*(?i:@relation)\s",
+    # Comments and rows of zeros, then a label and its pairs, which the end of the first bytes may cut.
+    "svmlight": _START + rb"(?:(?:#.*|[-+.\deE]+)\s*\n)*+"
+    rb"[-+.\w]+(?:[ \t]+(?:qid:\S+|\d+:[-+.\deE]+))++[ \t]*(?:[#\r\n]|\S*$)",
 }
+_PATTERNS = {name: re.compile(pattern) for name, pattern in _FORMATS.items()}
+_TEXT_FORMATS = ("CSV", "JSON", "ARFF", "svmlight")
+_SNIFFED_BYTES = 1 << 16
 _REFUSED = {
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a pickle, which is never opened",
-    (b"\x1f\x8b",): "compressed with gzip",
     (b"\xd0\xcf\x11\xe0",): "an old xls workbook, or an encrypted one",
-    (b"--------",): "a form upload (with curl, use --data-binary @file instead of -F)",
-    (b'{"', b"[[", b"[{"): "JSON",
+    (
+        b"BZh91AY",
+        b"\xfd7zXZ",
+        b"\x28\xb5\x2f\xfd",
+        b"7z\xbc\xaf",
+        b"Rar!",
+    ): "packed in another way than gzip or zip",
 }
+_SEND_AS_IT_IS = "With curl, send it as --data-binary @file: -d strips line ends."
+_MOST_WRAPPINGS = 3  # such as a form, a gzip, and the table
 
 
 def file_format(data: bytes) -> str:
-    return next((name for magic, name in _FORMATS.items() if data[: len(magic)] == magic), "CSV")
+    start = bytes(data[:_SNIFFED_BYTES])
+    return next((name for name, pattern in _PATTERNS.items() if pattern.match(start)), "CSV")
 
 
 def read_table(data: bytes, options: ReadOptions) -> Table:
-    for magic, what in _REFUSED.items():
-        if data.startswith(magic):
-            raise UnreadableFile(f"The body is {what}. Send CSV, xlsx, npy, npz, Parquet or Arrow.")
-    kind = file_format(data)
-    if kind == "CSV":
+    for _ in range(_MOST_WRAPPINGS):
+        for magic, what in _REFUSED.items():
+            if data.startswith(magic):
+                raise UnreadableFile(f"The body is {what}. Send CSV, xlsx, JSON, Parquet or a NumPy file.")
+        kind = file_format(data)
+        if kind in _TEXT_FORMATS:
+            return _read_text(as_utf8(data, options.encoding), options)
+        try:
+            found = _read_binary(kind, data, options)
+        except (MtbayesError, MemoryError, KeyboardInterrupt):
+            raise
+        except BaseException:  # damaged bytes fail in many ways, and a panic in Rust is not an Exception
+            raise UnreadableFile(f"The {kind} file is damaged or cut short. {_SEND_AS_IT_IS}") from None
+        if isinstance(found, Table):
+            return found
+        data = found
+    raise UnreadableFile("The file is packed several times over. Send the table inside.")
+
+
+@contextmanager
+def blaming_lost_line_ends(data: bytes) -> Iterator[None]:
+    """Add the likely cause to any refusal of a text that is all on one line."""
+    try:
+        yield
+    except (InvalidInput, TooLarge) as error:
+        if b"\n" in data or b"\r" in data or not data or file_format(data) not in _TEXT_FORMATS:
+            raise
+        raise type(error)(f"{error} The body is one line. {_SEND_AS_IT_IS}") from None
+
+
+def _read_text(data: bytes, options: ReadOptions) -> Table:
+    if (kind := file_format(data)) not in _TEXT_FORMATS[1:]:
         from mtbayes.tables.delimited import read_delimited
 
         return read_delimited(data, options)
     try:
-        if kind == "npy":
-            return read_npy(data, options)
-        if kind == "zip":
-            return _read_zip(data, options)
-        return _read_natively(kind, data, options)
-    except (MtbayesError, MemoryError, KeyboardInterrupt):
-        raise
-    except BaseException:  # damaged bytes fail in many ways, and a panic in Rust is not an Exception
-        raise UnreadableFile(f"The {kind} file is damaged or cut short. Save and send it again.") from None
+        data.decode()
+    except UnicodeDecodeError:
+        raise UnreadableFile(NOT_UTF8) from None
+    return {"JSON": read_json, "ARFF": read_arff, "svmlight": read_svmlight}[kind](data, options)
 
 
-def _read_zip(data: bytes, options: ReadOptions) -> Table:
+def _read_binary(kind: str, data: bytes, options: ReadOptions) -> Table | bytes:
+    """Return the table, or the file that these bytes wrap."""
+    if kind in ("form", "gzip"):
+        return from_form(data) if kind == "form" else from_gzip(data)
+    if kind != "zip":
+        return read_npy(data, options) if kind == "npy" else _read_natively(kind, data, options)
     archive = zipfile.ZipFile(io.BytesIO(data))
     is_workbook = "xl/workbook.xml" in archive.namelist()
     unpacked = sum(member.file_size for member in archive.infolist())
@@ -66,9 +116,11 @@ def _read_zip(data: bytes, options: ReadOptions) -> Table:
         raise TooLarge(f"The file unpacks to {unpacked:,} bytes; the limit is {limit:,}.")
     if is_workbook:
         return _read_natively("xlsx", data, options)
-    if not any(name.endswith(".npy") for name in archive.namelist()):
-        raise UnreadableFile("The zip file is neither npz nor xlsx. Unpack it and send the table inside.")
-    return read_npz(archive, options)
+    return (
+        read_npz(archive, options)
+        if any(name.endswith(".npy") for name in archive.namelist())
+        else from_zip(archive)
+    )
 
 
 def _read_natively(kind: str, data: bytes, options: ReadOptions) -> Table:

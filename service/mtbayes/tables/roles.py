@@ -1,16 +1,24 @@
 """Which column of a file is the label, the task, the id, a category or a feature."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mtbayes.errors import UnreadableFile, quoted
-from mtbayes.tables.table import ReadOptions, clean, folded
+from mtbayes.tables.table import Kind, ReadOptions, Verdict, clean, folded, numbered_columns
 from mtbayes.tables.values import check_distinct_columns
 
 ROLES = ("label", "task", "id")
+_DECLARING: dict[str, Kind] = {
+    "ignore": "ignored",
+    "numeric": "number",
+    "categorical": "category",
+    "date": "date",
+    "text": "text",
+}
 # What pandas, R and spreadsheets call a column that only numbers the rows.
-_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__", re.I)
 
 
 class NameIndex:
@@ -30,65 +38,113 @@ class NameIndex:
 
 @dataclass(frozen=True)
 class Roles:
-    """Positions among the file's columns."""
+    """What the options, or a model, say of the columns. They are known by their positions in the file."""
 
     names: list[str]
-    has_header: bool
+    has_names: bool
     special: dict[str, int]  # label, task, id
-    categorical: list[int]
-    numeric: list[int]
-    ignored: list[int]
-    blank: list[int]  # numeric columns with no name, which are dropped if they hold nothing
+    declared: dict[int, Verdict]
+    nameless: set[int]
+
+    @property
+    def unread(self) -> set[int]:
+        return {at for at, verdict in self.declared.items() if verdict.kind == "ignored"}
+
+    @property
+    def may_be_numbers(self) -> list[int]:
+        apart = {
+            *self.special.values(),
+            *(at for at, verdict in self.declared.items() if verdict.kind != "number"),
+        }
+        return [at for at in range(len(self.names)) if at not in apart]
+
+    @property
+    def unusual_names(self) -> dict[str, str]:
+        """Return the names of the columns with a role, where they are not that of the role."""
+        return {role: self.names[at] for role, at in self.special.items() if folded(self.names[at]) != role}
 
 
 def known_names(options: ReadOptions) -> set[str]:
-    """Names that give a header away."""
+    """Return the names that give a header away."""
     roles = [getattr(options, role) or role for role in ROLES]
-    listed = [part for name in (*options.ignore, *options.categorical) for part in (name, *name.split(","))]
-    return {folded(name) for name in (*roles, *listed, *(options.wanted or ()))} - {""}
+    listed = [
+        part
+        for option in _DECLARING
+        for name in getattr(options, option)
+        for part in (name, *name.split(","))
+    ]
+    return {folded(name) for name in (*roles, *listed, *(options.types or ()))} - {""}
 
 
 def assign_roles(
     header: Sequence[str] | None, width: int, options: ReadOptions, indexes: Collection[str] = ()
 ) -> Roles:
-    """`indexes` are the columns that the file itself marks as its index."""
-    given = [clean(name) for name in header] if header else [""] * width
-    names = [name or f"column_{position + 1}" for position, name in enumerate(given)]
+    """Apply the options to a header. `indexes` are the columns that the file itself marks as its index."""
+    given = [clean(name) for name in header] if header else _names_by_position(width, options)
+    nameless = {at for at, name in enumerate(given) if not name}
+    names = (
+        [name or other for name, other in zip(given, numbered_columns(width), strict=True)]
+        if nameless
+        else given
+    )
     check_distinct_columns(names)
-    index = NameIndex(names)
+    index, has_names = NameIndex(names), len(nameless) < width
+    special, declared = _named_in_options(names, index, options)
+    for name, kind in (options.types or {}).items():
+        if (at := index.find(name)) is not None and at not in special.values():
+            declared.setdefault(at, Verdict(kind, "The model says so."))
+    for role in ROLES:
+        at = index.find(role)
+        if role not in special and at is not None and at not in declared and at not in special.values():
+            special[role] = at
+    for at in set(range(width)).difference(declared, special.values()):
+        if has_names and (given[at] or not at) and (_INDEX.fullmatch(given[at]) or given[at] in indexes):
+            declared[at] = Verdict("ignored", "It is the index of a data frame.")
+        elif options.types is not None:  # where either side has no names, numbers are matched by position
+            by_name = options.types and (has_names or options.headerless_columns)
+            declared[at] = Verdict("ignored" if by_name else "number", "The model says so.")
+    return Roles(names, has_names, special, declared, nameless)
 
-    def declared(option: str, wanted: Iterable[str]) -> list[int]:
+
+def _named_in_options(
+    names: list[str], index: NameIndex, options: ReadOptions
+) -> tuple[dict[str, int], dict[int, Verdict]]:
+    """Return the position of each role that the options name, and the types that they give."""
+    problems = []
+
+    def positions(option: str, wanted: Iterable[str]) -> set[int]:
         # A list separated by commas, unless a column has just that name.
         parts = (name.split(",") if index.find(name) is None else [name] for name in wanted)
         found = {name: index.find(name) for part in parts for name in part if name.strip()}
-        absent = [name for name, position in found.items() if position is None]
-        if absent and options.wanted is None:
-            raise UnreadableFile(f"{option}: there is no column {quoted(*absent)} among {quoted(*names)}.")
-        return sorted({position for position in found.values() if position is not None})
+        if (absent := [name for name, at in found.items() if at is None]) and options.types is None:
+            problems.append(f"{option}: there is no column {quoted(*absent)} among {quoted(*names)}.")
+        return {at for at in found.values() if at is not None}
 
-    ignored, categorical = declared("ignore", options.ignore), declared("categorical", options.categorical)
-    model_columns = set(declared("columns", options.wanted or ()))
-    spoken_for = {*ignored, *categorical, *model_columns}
     special = {
-        role: at for role in ROLES if (name := getattr(options, role)) for at in declared(role, [name])
+        role: at for role in ROLES if (name := getattr(options, role)) for at in positions(role, [name])
     }
-    uses = [*special.values(), *ignored, *categorical]
-    if twice := [names[position] for position in set(uses) if uses.count(position) > 1]:
-        raise UnreadableFile(f"The options give column {quoted(*twice)} two roles. Keep one.")
-    for role in ROLES:
-        position = index.find(role)
-        if role not in special and position is not None and position not in {*spoken_for, *special.values()}:
-            special[role] = position
+    told = [
+        (at, Verdict(kind, f"The option {option} says so."))
+        for option, kind in _DECLARING.items()
+        if (wanted := getattr(options, option))
+        for at in positions(option, wanted)
+    ]
+    used = [*special.values(), *(at for at, _ in told)]
+    if len(set(used)) < len(used):
+        twice = [names[at] for at, uses in Counter(used).items() if uses > 1]
+        problems.append(f"The options give column {quoted(*twice)} two roles. Keep one.")
+    if problems:
+        raise UnreadableFile(" ".join(problems))
+    return special, dict(told)
 
-    taken = {*special.values(), *ignored, *categorical}
-    row_numbers = {
-        at
-        for at, name in enumerate(given)
-        if header and (name or not at) and (_INDEX.fullmatch(name.lower()) or name in indexes)
-    }
-    numeric = [at for at in range(width) if at not in taken and at not in row_numbers - model_columns]
-    if header and options.wanted:
-        ignored += [position for position in numeric if position not in model_columns]
-        numeric = [position for position in numeric if position in model_columns]
-    blank = [position for position in numeric if not given[position]]
-    return Roles(names, bool(header), special, categorical, numeric, ignored, blank)
+
+def _names_by_position(width: int, options: ReadOptions) -> list[str]:
+    """Name the columns after the file that a model was fitted on: all of them, or only those that it uses."""
+    every, used = options.headerless_columns, options.types or {}
+    layouts = (
+        every,
+        [name for name in every if name != options.label],
+        [name for name in every if name in used or name == options.task],
+        [name for name in every if name in used],
+    )
+    return next((list(names) for names in layouts if len(names) == width), [""] * width)

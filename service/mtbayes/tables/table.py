@@ -1,17 +1,20 @@
 """The rows of a file or of a request, whatever form they came in."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints, Sparse, Texts
 from mtbayes.errors import TooLarge
+from mtbayes.tables.dates import Order
+from mtbayes.tables.numbers import Mark
 
 Label = str | int | bool
+Kind = Literal["number", "date", "vector", "category", "text", "ignored"]
 EMPTY = -1
 
 
@@ -69,28 +72,94 @@ class ReadOptions:
     task: str | None = None
     id: str | None = None
     ignore: Sequence[str] = ()
+    numeric: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    date: Sequence[str] = ()
+    text: Sequence[str] = ()
     unlabeled: str | None = None
-    missing: Literal["refuse", "fill"] = "refuse"
+    missing: Literal["refuse", "fill"] = "fill"
     header: bool | None = None
-    decimal: Literal["point", "comma"] | None = None
+    decimal: Mark | None = None
+    date_order: Order | None = None
+    quotes: bool | None = None
+    encoding: str | None = None
     sheet: str | None = None
     keep_case: bool = False
-    # Set when reading for a model. Other columns are then left out, and a named role may be absent.
-    wanted: Sequence[str] | None = None
+    # These are set when reading for a model. Other columns are then left out, and a named role may be absent.
+    types: Mapping[str, Kind] | None = None
+    date_orders: Mapping[str, Order] = field(default_factory=dict)
+    headerless_columns: Sequence[str] = ()
+
+
+class Verdict(NamedTuple):
+    """The type of a column, and why it has it."""
+
+    kind: Kind
+    reason: str
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """Columns that are mostly zero."""
+
+    matrix: Sparse  # (N, V), float32
+    columns: list[str] | None = None
+    open_ended: bool = False  # no width was given, so V is only that of the last cell
 
 
 @dataclass(frozen=True)
 class Table:
-    features: Floats  # (N, D), the numeric columns; NaN marks a missing cell
-    columns: list[str] | None = None
+    """Each column is held by its type. NaN marks a missing cell."""
+
+    features: Floats  # (N, D), the columns of numbers
+    columns: list[str] | None = None  # their names
     categories: dict[str, Coded] = field(default_factory=dict)
     labels: Coded | None = None
     tasks: Coded | None = None
     ids: Coded | None = None
-    fill: bool = False  # whether a model fitted on it fills missing cells
+    fill: bool = False  # whether a model fitted on it takes missing cells
     role_columns: dict[str, str] = field(default_factory=dict)  # the names given for label, task and id
-    ignored_columns: list[str] = field(default_factory=list)
+    dates: dict[str, Floats] = field(default_factory=dict)  # (N,), in seconds since 1970
+    vectors: dict[str, Floats] = field(default_factory=dict)  # (N, d)
+    texts: dict[str, Texts] = field(default_factory=dict)
+    # What only looked like an identifier is no feature, but is kept: a model of other rows may need it.
+    identifiers: dict[str, Floats | Texts] = field(default_factory=dict)
+    sparse: SparseRows | None = None
+    date_orders: dict[str, Order] = field(default_factory=dict)  # of the columns where it matters
+    headerless_columns: list[str] = field(default_factory=list)  # of a file with no header, in their order
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # on a file's named columns; not stored
 
     def __len__(self) -> int:
         return len(self.features)
+
+    @property
+    def n_columns(self) -> int:
+        """Count the columns that a model would use, with a vector as one."""
+        named = len(self.dates) + len(self.vectors) + len(self.categories) + len(self.texts)
+        return int(self.features.shape[1] + named + (self.sparse.matrix.shape[1] if self.sparse else 0))
+
+    @property
+    def types(self) -> dict[str, Kind]:
+        """Return the type of each column that has a name, but for sparse ones."""
+        others = (self.dates, self.vectors, self.categories, self.texts, self.identifiers)
+        return types_by_name(self.columns or (), *others)
+
+    def gaps(self) -> dict[str, Bools]:
+        """Return where the cells are missing, for each column that has any. Free text has none."""
+        gaps = {name: column.codes == EMPTY for name, column in self.categories.items()}
+        gaps |= {name: np.isnan(column) for name, column in self.dates.items()}
+        gaps |= {name: np.isnan(block).any(axis=1) for name, block in self.vectors.items()}
+        if self.features.size and np.isnan(self.features.min()):
+            names = self.columns or numbered_columns(self.features.shape[1])
+            gaps |= dict(zip(names, np.isnan(self.features).T, strict=True))
+        return {name: rows for name, rows in gaps.items() if rows.any()}
+
+
+def types_by_name(*groups: Iterable[str]) -> dict[str, Kind]:
+    """Take the names of the numbers, dates, vectors, categories, texts and identifiers, in that order."""
+    return {name: kind for kind, names in zip(get_args(Kind), groups, strict=False) for name in names}
+
+
+def numbered_columns(width: int) -> list[str]:
+    """Return the names that stand in where a file has none."""
+    return [f"column_{position + 1}" for position in range(width)]

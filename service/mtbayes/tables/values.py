@@ -10,8 +10,7 @@ from mtbayes.errors import InvalidInput, TooLarge, quoted
 from mtbayes.tables.table import EMPTY, Coded
 
 Locate = Callable[[int, int], str]  # (row, column) -> the cell, in the caller's terms
-FILL_HINT = "Correct it, or upload the training data with missing=fill."
-_SAFE_IN_FLOAT32 = 1e15
+FILL_HINT = "Fill it in, or upload the training data with missing=fill."
 
 
 def by_index(row: int, column: int) -> str:
@@ -32,7 +31,7 @@ def checked_numbers(features: Floats, allow_missing: bool, locate: Locate = by_i
             raise InvalidInput(f"{locate(*first_cell(np.isnan(features)))} is missing or NaN. {FILL_HINT}")
         low, high = np.fmin.reduce(features, axis=None), np.fmax.reduce(features, axis=None)
     largest = max(-float(low), float(high))
-    if largest > _SAFE_IN_FLOAT32:
+    if largest > limits.SINGLE_MAGNITUDE:
         features = features.astype(float, copy=False)
     if largest > limits.MAGNITUDE:
         cell = locate(*first_cell(abs(features) > limits.MAGNITUDE))

@@ -1,45 +1,78 @@
 """Excel workbooks."""
 
+import io
+import re
+import zipfile
+from dataclasses import replace
+
 import fastexcel
+import numpy as np
 import polars as pl
 
 from mtbayes import limits
 from mtbayes.errors import UnreadableFile, quoted
-from mtbayes.tables.frames import Source, frame_to_table
-from mtbayes.tables.layout import feature_cells, find_layout, uses_decimal_comma
+from mtbayes.tables.assembly import assemble
+from mtbayes.tables.frames import sheet_of, without_empty_rows
+from mtbayes.tables.layout import find_layout
+from mtbayes.tables.numbers import is_number
 from mtbayes.tables.roles import NameIndex, assign_roles
+from mtbayes.tables.sheet import RawColumn
 from mtbayes.tables.table import ReadOptions, Table
 
 _HEAD_ROWS = 100
+_ERROR_CELL = re.compile(rb"<v>#[A-Z_/0!?]+</v>")
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Table:
-    book = fastexcel.read_excel(data)
-    sheet = _only_table(book, options)
-    limits.check_shape(sheet.total_height - 1, sheet.width - 3)
-    head = sheet.to_polars().fill_null("").rows()
-    layout = find_layout(head, options)
+    try:
+        return _read(fastexcel.read_excel(data), options)
+    except fastexcel.CalamineCellError:  # it takes #N/A for a missing cell, and refuses most other errors
+        return _read(fastexcel.read_excel(_with_errors_as_missing(data)), options)
+
+
+def _read(book: fastexcel.ExcelReader, options: ReadOptions) -> Table:
+    head = _only_table(book, options)
+    limits.check_shape(head.total_height - 1, head.width - 3)
+    layout = find_layout(head.to_polars().fill_null("").rows(), options)
     roles = assign_roles(layout.header, layout.width, options)
 
     def load(dtypes: fastexcel.DType | None) -> pl.DataFrame:
         rows = book.load_sheet(
-            sheet.name, header_row=None, skip_rows=layout.start, schema_sample_rows=None, dtypes=dtypes
+            head.name, header_row=None, skip_rows=layout.start, schema_sample_rows=None, dtypes=dtypes
         )
         return rows.to_polars()
 
     frame = load(None)
-    as_text = [at for at in roles.numeric if frame.to_series(at).dtype == pl.String]
-    decimal_comma = options.decimal == "comma"
-    if as_text:
-        if options.decimal is None:
-            decimal_comma = bool(uses_decimal_comma(feature_cells(head[layout.start :], as_text), False))
-        # One text cell turns a column to text, which rounds its numbers: take those from a second reading.
-        exact = load("float")[:, as_text].cast(pl.String)
-        mark = "," if decimal_comma else "."
-        frame = frame.with_columns(
-            column.str.replace(".", mark, literal=True).fill_null(frame[column.name]) for column in exact
-        )
-    return frame_to_table(frame, roles, Source(layout.start + 1, True, decimal_comma), options)
+    answered = None if options.types is None else np.ones(len(frame), bool)
+    frame, row_numbers = without_empty_rows(frame, roles, layout.start + 1, answered)
+    sheet = replace(sheet_of(frame, roles, row_numbers), typed_by_hand=True)
+    # One text cell turns a column to text, which rounds its numbers: take those from a second reading.
+    columns = {at: sheet.others.get(at) for at in roles.may_be_numbers}
+    if mixed := [
+        at
+        for at, one in columns.items()
+        if isinstance(one, RawColumn) and any(map(is_number, map(str, one.values[:_HEAD_ROWS])))
+    ]:
+        exact = load("float")[row_numbers - layout.start - 1]
+        for at in mixed:
+            pairs = zip(exact[:, at], frame[:, at], strict=True)
+            sheet.others[at] = RawColumn.of(
+                [text if number is None or not _spells(text, number) else number for number, text in pairs]
+            )
+    return assemble(sheet, roles, options)
+
+
+def _spells(text: str | None, number: float) -> bool:
+    """Tell a cell that was a number from one that was text, such as 007 or 1.250, and only reads as one."""
+    return text is None or text == f"{number:.9f}".rstrip("0").rstrip(".")
+
+
+def _with_errors_as_missing(data: bytes) -> bytes:
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(copy, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, _ERROR_CELL.sub(b"<v>#N/A</v>", source.read(name)))
+    return copy.getvalue()
 
 
 def _only_table(book: fastexcel.ExcelReader, options: ReadOptions) -> fastexcel.ExcelSheet:

@@ -1,0 +1,206 @@
+"""Reading the cells of a column as the type that it has been given."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.arrays import Floats, Texts
+from mtbayes.errors import TooLarge, UnreadableFile, quoted
+from mtbayes.tables import labels
+from mtbayes.tables.dates import ORDERS, Order, depends_on_order, parse_date
+from mtbayes.tables.numbers import (
+    MARKS,
+    Mark,
+    first_ambiguous,
+    first_misfit,
+    is_missing,
+    parse_numbers,
+    points_may_group,
+    possible_marks,
+)
+from mtbayes.tables.sheet import RawColumn, Sheet, as_floats
+from mtbayes.tables.table import Coded, ReadOptions
+from mtbayes.tables.values import checked_numbers, checked_tasks
+
+_SECONDS = np.timedelta64(1, "s")
+
+
+class Converter:
+    """Each method takes a column's position, and refuses the first cell that does not fit, by name."""
+
+    def __init__(self, sheet: Sheet, options: ReadOptions, numeric: list[int]) -> None:
+        self.sheet, self.options, self._numeric = sheet, options, numeric
+        self.date_orders: dict[str, Order] = {}  # of the columns where it matters
+
+    def numbers(self, position: int) -> Floats:
+        column, (places, cells) = self._raw(position), self._written(position)
+        marks = [self.options.decimal] if self.options.decimal else possible_marks(cells)
+        if len(marks) == 2 and (doubtful := first_ambiguous(cells)):
+            marks = [self._settled(position, cells, doubtful)]
+        if not marks or (self.options.decimal and first_misfit(cells, marks[0]) is not None):
+            misfit = max(first_misfit(cells, mark) or 0 for mark in marks or MARKS)
+            raise self._misfit(position, places[misfit], "a number")
+        values = as_floats([*(None if isinstance(value, str) else value for value in column.values), None])
+        values[places] = parse_numbers(cells, marks[0])
+        return np.asarray(values[column.codes])
+
+    def dates(self, position: int) -> Floats:
+        column, name = self.sheet.raw(position), self.sheet.names[position]
+        if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+            return np.asarray((column - np.datetime64(0, "s")) / _SECONDS)
+        column = self._raw(position)
+        places = [at for at, value in enumerate(column.values) if not is_missing(str(value))]
+        cells = [str(column.values[at]).strip() for at in places]
+        matters = depends_on_order(cells)
+        orders = [self.options.date_order] if self.options.date_order else ORDERS[: 1 + matters]
+        readings = {order: [parse_date(cell, order) for cell in cells] for order in orders}
+        fitting = [order for order, seconds in readings.items() if None not in seconds]
+        if not fitting:
+            raise self._misfit(
+                position, places[max(seconds.index(None) for seconds in readings.values())], "a date"
+            )
+        if len(fitting) == 2 and readings["dmy"] != readings["mdy"]:
+            if name not in self.options.date_orders:
+                raise UnreadableFile(
+                    f"The dates of column {quoted(name)} could have the day or the month first. "
+                    "Pass date_order=dmy or date_order=mdy."
+                )
+            fitting = [self.options.date_orders[name]]
+        if matters:
+            self.date_orders[name] = fitting[0]
+        values = np.full(len(column.values) + 1, np.nan)
+        values[places] = readings[fitting[0]]
+        return np.asarray(values[column.codes])
+
+    def vectors(self, position: int) -> Floats:
+        column = self.sheet.raw(position)
+        block = column if isinstance(column, np.ndarray) and column.ndim == 2 else self._lists(position)
+        return checked_numbers(block, True, lambda row, _: self.sheet.at(row, position))
+
+    def _lists(self, position: int) -> Floats:
+        """Read vectors that are written as text, such as [0.5, 1.5]."""
+        column, rows = self._raw(position), dict[int, Floats]()
+        for at, value in enumerate(column.values):
+            try:
+                if not is_missing(str(value)):
+                    rows[at] = np.array(str(value).strip().strip("[]").replace(",", " ").split(), float)
+            except ValueError:
+                raise self._misfit(position, at, "a list of numbers") from None
+        width = len(next(iter(rows.values()), ()))
+        limits.check_shape(len(self.sheet), width, f"Column {quoted(self.sheet.names[position])}")
+        values = np.full((len(column.values) + 1, width), np.nan)
+        for at, row in rows.items():
+            if len(row) != width:
+                raise self._misfit(position, at, f"a list of {width} numbers, as the first is")
+            values[at] = row
+        return np.asarray(values[column.codes])
+
+    def texts(self, position: int) -> Texts:
+        column = self._raw(position)
+        cells = [
+            *(value if isinstance(value, str) else labels.canonical(value) for value in column.values),
+            "",
+        ]
+        if max(map(len, cells)) > limits.FREE_TEXT_LENGTH:
+            row = column.first_row(max(range(len(cells)), key=lambda at: len(cells[at])))
+            cell = self.sheet.at(row, position)
+            raise TooLarge(f"{cell} is too long; the limit is {limits.FREE_TEXT_LENGTH:,} characters.")
+        return np.array(cells, object)[column.codes]
+
+    def identifiers(self, position: int) -> Floats | Texts:
+        if position in self.sheet.others:
+            return self.texts(position)
+        return self.sheet.numbers[:, self.sheet.number_positions.index(position)]
+
+    def categories(self, position: int) -> Coded:
+        coded = self._coded(position, with_points=True)
+        coded = Coded.merging(
+            [None if value == "?" else labels.canonical(value) for value in coded.values], coded.codes
+        )
+        return (
+            coded if self.options.keep_case or self.options.types is not None else labels.in_one_case(coded)
+        )
+
+    def special(self, position: int, role: str) -> Coded:
+        """Read the labels, the tasks or the ids."""
+        coded, by_hand = (
+            self._coded(position, role == "label", limited=role != "id"),
+            self.sheet.typed_by_hand,
+        )
+        if role == "label":
+            coded = labels.without(coded, "?")
+            coded = coded if self.options.unlabeled is None else labels.without(coded, self.options.unlabeled)
+        if by_hand and role != "task":
+            # A doubtful "NA" must not turn the other labels to text: the fit may yet be told what it is.
+            coded = labels.typed_from_text(
+                coded, labels.like_no_label(coded.values) if role == "label" else []
+            )
+        if by_hand and role != "id" and not self.options.keep_case and self.options.types is None:
+            labels.check_spellings(coded, lambda row: self.sheet.at(row, position))
+        coded = labels.without_floats(coded)
+        return checked_tasks(coded, lambda row: self.sheet.at(row, position)) if role == "task" else coded
+
+    def _raw(self, position: int) -> RawColumn:
+        column = self.sheet.raw(position)
+        if isinstance(column, RawColumn):
+            return column
+        if column.ndim == 2:
+            raise UnreadableFile(
+                f"Column {quoted(self.sheet.names[position])} holds lists, not single values."
+            )
+        return RawColumn.of(
+            [None if text == "NaT" else text for text in np.datetime_as_string(column, "auto").tolist()]
+        )
+
+    def _coded(self, position: int, with_points: bool, limited: bool = True) -> Coded:
+        column = self._raw(position)
+        if limited and len(column.values) > limits.CATEGORIES:
+            name = quoted(self.sheet.names[position])
+            raise TooLarge(f"Column {name} has too many distinct values; the limit is {limits.CATEGORIES:,}.")
+        values: list[Any] = column.values
+        if len({isinstance(value, str) for value in values}) > 1:
+            values = [labels.canonical(value) for value in values]
+        coded = Coded.merging(values, column.codes)
+        has_commas = with_points and any("," in str(value) for value in values)
+        return labels.with_decimal_points(coded) if has_commas and self._file_mark == "comma" else coded
+
+    def _written(self, position: int) -> tuple[list[int], list[str]]:
+        """Return the distinct cells that are text and not missing, with their places among the values."""
+        values = self._raw(position).values
+        places = [at for at, value in enumerate(values) if isinstance(value, str) and not is_missing(value)]
+        return places, [values[at].strip().replace("\n", " ") for at in places]
+
+    @cached_property
+    def _file_mark(self) -> Mark | None:
+        """Return the decimal mark that is given, or that any of the file's numbers shows."""
+        written = (
+            self._written(at)[1] for at in self._numeric if isinstance(self.sheet.others.get(at), RawColumn)
+        )
+        shown = (marks[0] for marks in map(possible_marks, written) if len(marks) == 1)
+        return self.options.decimal or self.sheet.seen_mark or next(shown, None)
+
+    def _settled(self, position: int, cells: list[str], doubtful: str) -> Mark:
+        """Choose the mark for cells such as 1.250, which are decimals only in their file's usual mark."""
+        as_decimal: Mark = "point" if "." in doubtful else "comma"
+        if self._file_mark:
+            return self._file_mark
+        if as_decimal == self.sheet.usual_mark and not points_may_group(cells):
+            return as_decimal
+        column = self._raw(position)
+        row = column.first_row([str(value).strip() for value in column.values].index(doubtful))
+        raise UnreadableFile(
+            f"{self.sheet.at(row, position)} has a {as_decimal} that could mark decimals or thousands. "
+            f"Pass decimal={as_decimal} or thousands={as_decimal}."
+        )
+
+    def _misfit(self, position: int, value: int, expected: str) -> UnreadableFile:
+        cell, name = (
+            self.sheet.at(self._raw(position).first_row(value), position),
+            self.sheet.names[position][:40],
+        )
+        other_ways = (
+            "" if self.options.types is not None else f", or pass categorical={name} or ignore={name}"
+        )
+        return UnreadableFile(f"{cell} is not {expected}. Correct or empty it{other_ways}.")

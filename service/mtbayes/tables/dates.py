@@ -1,0 +1,83 @@
+"""Dates and times as people write them, as seconds since 1970.
+
+A time zone is dropped, since the local hour and weekday tell more.
+"""
+
+import calendar
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+
+from mtbayes.arrays import Floats
+
+Order = Literal["dmy", "mdy"]
+ORDERS: tuple[Order, Order] = ("dmy", "mdy")
+DATE_PARTS = ("days", "month", "weekday", "hour")
+
+_DAY_SECONDS = 86_400
+_MONTHS = {name.lower()[:3]: number for number, name in enumerate(calendar.month_name) if name}
+_NAME = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in calendar.month_name if name) + r"|sept)\.?"
+_TIME = (
+    r"(?:(?:T|,? +)(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,]\d+)?)?"
+    r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+)
+_DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<y>\d{4}|\d\d)"
+_FORMS = [
+    re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{form}{_TIME}", re.I | re.ASCII)
+    for form in (
+        r"(?P<y>\d{4})(?P<by>[-/.])(?P<m>\d\d?)(?P=by)(?P<d>\d\d?)",
+        rf"(?P<first>\d\d?)(?P<by>[-/.])(?P<second>\d\d?)(?P=by){_YEAR}",
+        rf"{_DAY}[- /](?P<name>{_NAME})(?:[-/]|,? ){_YEAR}",
+        rf"(?P<name>{_NAME})[- ]{_DAY}(?:-|,? ){_YEAR}",
+        r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
+    )
+]
+_EPOCH, _LAST_SHORT_YEAR = datetime(1970, 1, 1), 49
+
+
+def parse_date(cell: str, order: Order) -> float | None:
+    """Return None if the cell is no date in that order. Points between the parts always put the day first."""
+    found = next(filter(None, (form.fullmatch(cell) for form in _FORMS)), None)
+    if found is None:
+        return None
+    parts = {name: part for name, part in found.groupdict().items() if part}
+    if "first" in parts:
+        day_first = order == "dmy" or parts["by"] == "."
+        parts["d"], parts["m"] = (parts["first"], parts["second"])[:: 1 if day_first else -1]
+    year, hour = int(parts["y"]), int(parts.get("H", 0))
+    if len(parts["y"]) == 2:
+        year += 2000 if year <= _LAST_SHORT_YEAR else 1900
+    if "half" in parts:
+        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
+    month = _MONTHS[parts["name"].lower()[:3]] if "name" in parts else int(parts["m"])
+    try:
+        moment = datetime(
+            year, month, int(parts.get("d", 1)), hour, int(parts.get("M", 0)), int(parts.get("S", 0))
+        )
+    except ValueError:
+        return None
+    return (moment - _EPOCH).total_seconds()
+
+
+def is_date(cell: str) -> bool:
+    return any(parse_date(cell.strip(), order) is not None for order in ORDERS)
+
+
+def depends_on_order(cells: Sequence[str]) -> bool:
+    return any((found := _FORMS[1].fullmatch(cell)) and found["by"] != "." for cell in cells)
+
+
+def date_part(seconds: Floats, part: str) -> Floats:
+    """Return one of `DATE_PARTS` of each moment, with NaN where it is missing."""
+    days = seconds / _DAY_SECONDS
+    if part == "days":  # since 1970
+        return days
+    if part == "weekday":  # from 0 on Monday
+        return np.asarray((np.floor(days) + 3) % 7)
+    if part == "hour":
+        return np.asarray(seconds % _DAY_SECONDS / 3600)
+    months = np.nan_to_num(seconds).astype(np.int64).astype("datetime64[s]").astype("datetime64[M]")
+    return np.where(np.isnan(seconds), np.nan, months.astype(int) % 12 + 1)

@@ -1,0 +1,163 @@
+"""Telling when new rows are unlike those that a model was fitted on.
+
+A cell can be odd in three ways: missing, outside the bulk of its column, or far outside its whole range.
+Training gives the share of ordinary rows that are odd in each way, in the task where it is highest. A column
+is reported when the share among the new rows is both much higher than that and too high to be chance.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mtbayes.arrays import Bools, Floats, Ints
+from mtbayes.errors import quoted
+from mtbayes.features import Features
+
+_SAMPLE_CELLS, _LEAST_TASK_ROWS = 200_000, 20
+_BULK = (0.1, 0.9)  # quantiles; the bounds lie as far again beyond them
+_FAR_RANGES = 2.0  # how many times the training range a cell must lie beyond it
+_CHANCE = 1e-4  # of a false warning, for one column and one way
+_ROWS_FOR_BULK = 8  # fewer rows are judged by the whole range alone
+_PRIOR_ROWS = 2  # keeps one odd row in a tiny task from counting as a large share
+_MOST_SENTENCES = 5
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What the training rows were like. M dense columns are continuous, and C more are categories."""
+
+    n_rows: int
+    n_dense: int  # M + C
+    extremes: Floats  # (2, M), the least and the greatest cell
+    far: Floats  # (2, M), bounds
+    bulk: Floats  # (2, M), bounds
+    outside_bulk: Floats  # (M,), the share of ordinary rows
+    missing: Floats  # (M + C + texts,), likewise; for a category it includes the chance of a new one
+
+    @classmethod
+    def learn(cls, rows: Features, tasks: Ints | None, n_levels: Sequence[int], dates: slice) -> Self:
+        """Learn from the training rows. The columns `dates` get no bounds, since new rows come later."""
+        n_rows, width = len(rows), rows.dense.shape[1] - len(n_levels)
+        tasks = np.zeros(n_rows, np.intp) if tasks is None else tasks
+        numbers = rows.dense[:, :width]
+        extremes = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)], float)
+        # Of many columns, some will by chance have shown only a sliver of their range.
+        span = np.where(extremes[1] > extremes[0], extremes[1] - extremes[0], np.abs(extremes[0]))
+        far = extremes + np.outer([-1, 1], span * (_FAR_RANGES + 10 * width / n_rows))
+        sampled = _some_of_each_task(tasks, _SAMPLE_CELLS // max(width, 1))
+        sample = numbers[sampled]
+        bulk = _bulk_bounds(sample)
+        for bounds in (far, bulk):
+            bounds[:, ~(bounds[1] > bounds[0])] = bounds[:, dates] = [[-np.inf], [np.inf]]
+        odd = _missing(rows)
+        for at, codes in enumerate(rows.dense[:, width:].T, width):  # a level seen once was new when it came
+            filled = np.nan_to_num(codes, nan=n_levels[at - width]).astype(np.intp)
+            odd[:, at] |= np.bincount(filled)[filled] == 1
+        return cls(
+            n_rows,
+            rows.dense.shape[1],
+            extremes,
+            far,
+            bulk,
+            _highest_share(_outside(sample, bulk), tasks[sampled]),
+            _highest_share(odd, tasks),
+        )
+
+    def warnings(self, rows: Features, names: Callable[[], list[str]]) -> list[str]:
+        """Return a sentence for each column that has drifted. `names` lists the dense ones and the texts."""
+        n_rows, width = len(rows), self.far.shape[1]
+        if n_rows == 1 and self._plainly_ordinary(rows):
+            return []
+        numbers, found = rows.dense[:, :width], dict[int, str]()
+        for at, count in self._too_many(_missing(rows), self.missing, least_share=0.5):
+            is_category = width <= at < rows.dense.shape[1]
+            what = "has a new category, or none," if is_category else "is empty"
+            found[at] = f"{what} in {_of(count, n_rows)}, unlike in training"
+        outlying = self._too_many(_outside(numbers, self.far), 0.0, least_share=0)
+        if n_rows >= _ROWS_FOR_BULK:
+            outlying += self._too_many(_outside(numbers, self.bulk), self.outside_bulk, least_share=0.1)
+        for at, count in outlying:
+            low, high = self.extremes[:, at]
+            seen = f"training saw {low:g} to {high:g}"
+            found[at] = f"is far from its usual values in {_of(count, n_rows)}; {seen}"
+        return _sentences(found, names()) if found else []
+
+    def _plainly_ordinary(self, rows: Features) -> bool:
+        """Clear one row in one step, as most calls send no more."""
+        low, high, may_be_missing = self._quick_bounds
+        inside = (rows.dense >= low) & (rows.dense <= high)
+        is_ordinary = inside.all() or (inside | (np.isnan(rows.dense) & may_be_missing)).all()
+        return bool(is_ordinary) and all(map(all, rows.texts))
+
+    @cached_property
+    def _quick_bounds(self) -> tuple[Floats, Floats, Bools]:
+        """Return the bounds of every dense column, and where a missing cell is too usual to report."""
+        n_categories = self.n_dense - self.far.shape[1]
+        low, high = np.hstack([self.far, np.tile([[-np.inf], [np.inf]], n_categories)])
+        return low, high, self.missing[: self.n_dense] > _CHANCE
+
+    def _too_many(self, odd: Bools, usual: Floats | float, least_share: float) -> list[tuple[int, int]]:
+        """Return each column with too many of these (N, D) odd cells, and their number."""
+        if not odd.any():
+            return []
+        n_rows, counts = len(odd), np.count_nonzero(odd, axis=0)
+        share = counts / n_rows
+        # The chance that so many of the new rows and the training rows together are odd only among the new.
+        by_luck = counts * np.log(n_rows / (n_rows + self.n_rows))
+        never_seen = (usual == 0) & ((by_luck < np.log(_CHANCE)) | (2 * counts > n_rows))
+        # Otherwise Chernoff's bound on the binomial tail, for as many rows as both samples can speak for.
+        with np.errstate(all="ignore"):
+            divergence = share * np.log(share / usual) + np.nan_to_num(
+                (1 - share) * np.log((1 - share) / (1 - usual))
+            )
+        unlikely = (usual > 0) & (divergence / (1 / n_rows + 1 / self.n_rows) > -np.log(_CHANCE))
+        much_higher = share >= np.maximum(least_share, 2 * usual)
+        return [(at, counts[at]) for at in np.flatnonzero((never_seen | unlikely) & much_higher).tolist()]
+
+
+def _missing(rows: Features) -> Bools:
+    gaps = np.isnan(rows.dense)
+    return np.column_stack([gaps, *(column == "" for column in rows.texts)]) if rows.texts else gaps
+
+
+def _outside(numbers: Floats, bounds: Floats) -> Bools:
+    return np.asarray((numbers < bounds[0]) | (numbers > bounds[1]))
+
+
+def _some_of_each_task(tasks: Ints, n_rows: int) -> Ints:
+    """Return about so many evenly spread rows, shared equally among the tasks."""
+    of_tasks = [np.flatnonzero(tasks == task) for task in range(tasks.max() + 1)]
+    each = max(n_rows // len(of_tasks), _LEAST_TASK_ROWS) if len(tasks) > n_rows else len(tasks)
+    return np.concatenate([rows[:: 1 + len(rows) // (each + 1)] for rows in of_tasks])
+
+
+def _bulk_bounds(sample: Floats) -> Floats:
+    ordered, n_present = np.sort(sample.T), np.count_nonzero(~np.isnan(sample), axis=0)  # NaN sorts last
+    low, high = (ordered[np.arange(len(ordered)), (q * n_present).astype(int)].astype(float) for q in _BULK)
+    with np.errstate(all="ignore"):  # a positive column is widened by a ratio, so that a smaller unit shows
+        lower = np.where(low > 0, low * (low / high), 2 * low - high)
+    return np.array([lower, 2 * high - low])
+
+
+def _highest_share(odd: Bools, tasks: Ints) -> Floats:
+    """Return each column's share of odd cells, in the task where it is highest."""
+    shares = np.zeros(odd.shape[1])
+    if len(seen := np.flatnonzero(odd.any(axis=0))):
+        parts = [odd[:, seen][tasks == task] for task in np.unique(tasks)]
+        shares[seen] = np.max([part.sum(axis=0) / (len(part) + _PRIOR_ROWS) for part in parts], axis=0)
+    return shares
+
+
+def _of(count: int, n_rows: int) -> str:
+    return "the row" if n_rows == 1 else f"{count:,} of {n_rows:,} rows"
+
+
+def _sentences(found: dict[int, str], names: list[str]) -> list[str]:
+    by_name = {names[at]: found[at] for at in sorted(found)}  # a vector is named once
+    sentences = [f"Column {quoted(name)} {what}." for name, what in list(by_name.items())[:_MOST_SENTENCES]]
+    if rest := list(by_name)[_MOST_SENTENCES:]:
+        sentences.append(f"Also unlike the training rows: {quoted(*rest)}.")
+    return sentences

@@ -1,0 +1,127 @@
+"""The one place that decides what type a column is."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.arrays import Floats
+from mtbayes.tables.dates import is_date
+from mtbayes.tables.numbers import is_missing, is_number
+from mtbayes.tables.sheet import Column, RawColumn
+from mtbayes.tables.table import EMPTY, Table, Verdict, numbered_columns
+
+NUMBERS = Verdict("number", "Its cells are numbers.")
+ROW_NUMBERS = Verdict("ignored", "It numbers the rows.")
+INDEX = Verdict("ignored", "It is named as an index, and its whole numbers do not repeat.")
+
+_PROBED_ROWS = 500
+_FEW_WORDS, _FEW_WORDS_SHARE = 5, 0.1
+_ROWS_TO_IDENTIFY = 20  # in fewer, distinct or consecutive values may be chance
+_ROWS_TO_COUNT_FROM_ANYWHERE = 300  # fewer may be years
+_NEARLY_ALL = 0.9
+_SENTENCE_WORDS, _PHRASE_WORDS = 6, 1.9
+_ID_NAME = re.compile(r"(?i:(.*[_ .-])?(id|uuid|guid)|id[_ .-].*)|.*[a-z](Id|ID)")
+_INDEX_NAME = re.compile(
+    r"index|level_0|#|(s[lr]?[ ._]*)?(no|nr)\.?|row[_ .]?(id|no|num|number|names?)?", re.I
+)
+_LABEL_NAME = re.compile(r"label|class|target|outcome|response|result|status|diagnos|^y$|^is_|ed$", re.I)
+_PADDED = re.compile(r"0\d+")
+_VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\deE\s]*\]")
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{2}")  # counts as a word
+
+
+def types_of_numbers(names: Sequence[str], numbers: Floats) -> dict[int, Verdict]:
+    """Find, among (N, D) numbers, the columns that are no measurement: they count rows or identify things."""
+    head = numbers[:_ROWS_TO_IDENTIFY]
+    whole = np.flatnonzero(~(head != np.floor(head)).any(axis=0) | np.isnan(head).any(axis=0))
+    counting = (head[1:] == head[:-1] + 1).all(axis=0)
+    verdicts = {at: _whole_numbers(names[at], numbers[:, at], counting[at]) for at in whole.tolist()}
+    return {at: verdict for at, verdict in verdicts.items() if verdict is not NUMBERS}
+
+
+def _whole_numbers(name: str, values: Floats, starts_counting: bool) -> Verdict:
+    is_index = _INDEX_NAME.fullmatch(name)
+    if is_index or _ID_NAME.fullmatch(name):
+        present = values[~np.isnan(values)]
+        if not len(present) or (present != np.floor(present)).any():
+            return NUMBERS
+        n_distinct = len(np.unique(present))
+        if is_index:
+            return INDEX if n_distinct == len(values) else NUMBERS
+        if n_distinct >= _NEARLY_ALL * len(present) or n_distinct > limits.CATEGORIES:
+            return Verdict("ignored", "It is named as an identifier, and its whole numbers seldom repeat.")
+        return Verdict("category", "It is named as an identifier, and its whole numbers repeat.")
+    if not starts_counting:
+        return NUMBERS
+    enough = _ROWS_TO_IDENTIFY if values[0] in (0, 1) else _ROWS_TO_COUNT_FROM_ANYWHERE
+    return ROW_NUMBERS if len(values) >= enough and (values[1:] == values[:-1] + 1).all() else NUMBERS
+
+
+def type_of(name: str, column: Column) -> Verdict:
+    """Judge a column that the file has not typed as numbers, by a sample of its rows."""
+    if not isinstance(column, RawColumn):
+        return (
+            Verdict("vector", "Its cells are lists of numbers.")
+            if column.ndim == 2
+            else Verdict("date", "The file says so.")
+        )
+    codes = column.codes[column.codes != EMPTY]
+    sample = [str(column.values[code]).strip() for code in codes[:: 1 + len(codes) // _PROBED_ROWS].tolist()]
+    cells = [cell for cell in sample if not is_missing(cell)]
+    if not cells:  # in the sample; what the other rows hold is rare
+        cells = [cell for value in column.values[:_PROBED_ROWS] if not is_missing(cell := str(value).strip())]
+    if not cells:
+        return Verdict("number", "It is empty.")
+    if _mostly(cells, set(filter(is_number, set(cells)))):
+        if not any(map(_PADDED.fullmatch, cells)):
+            return NUMBERS
+        return _words(name, column, cells, "Its numbers have leading zeros, as codes do.")
+    if _mostly(cells, set(filter(is_date, set(cells)))):
+        return Verdict("date", "Its cells are dates.")
+    if all(map(_VECTOR.fullmatch, cells[:10])):
+        return Verdict("vector", "Its cells are lists of numbers.")
+    return _words(name, column, cells, f"It has {len(column.values):,} distinct values that are not numbers.")
+
+
+def _mostly(cells: list[str], fitting: set[str]) -> bool:
+    """Allow for a few other words, which are then slips to name. Many different ones make it codes."""
+    others = [cell for cell in cells if cell not in fitting]
+    few = len(set(others)) <= _FEW_WORDS or len(others) <= _FEW_WORDS_SHARE * len(cells)
+    return few and 2 * len(others) < len(cells)
+
+
+def _words(name: str, column: RawColumn, cells: list[str], why_category: str) -> Verdict:
+    n_filled, n_distinct = int(np.sum(column.codes != EMPTY)), len(column.values)
+    n_words = np.mean([len(cell.split()) + len(_UNSPACED_SCRIPT.findall(cell)) for cell in cells])
+    varied = 2 * n_distinct > n_filled
+    if (n_words >= _SENTENCE_WORDS and (varied or n_distinct > _ROWS_TO_IDENTIFY)) or (
+        varied and n_words >= 3
+    ):
+        return Verdict("text", "Its cells are sentences or phrases that seldom repeat.")
+    unique = n_distinct >= _NEARLY_ALL * n_filled
+    if unique and (_ID_NAME.fullmatch(name) or (n_filled >= _ROWS_TO_IDENTIFY and n_words < _PHRASE_WORDS)):
+        return Verdict("ignored", "Its values hardly ever repeat, as those of an identifier.")
+    if n_distinct > limits.CATEGORIES or (unique and n_filled >= _ROWS_TO_IDENTIFY):
+        return Verdict("text", "It has too many distinct values for categories.")
+    if max(len(str(value)) for value in column.values) > limits.TEXT_LENGTH:
+        return Verdict("text", "It has cells that are too long for categories.")
+    return Verdict("category", why_category)
+
+
+def likely_labels(table: Table) -> list[str]:
+    """Return the columns that could hold classes: first those named so, then those with the fewest values."""
+    n_values = {name: len(column.values) for name, column in table.categories.items()}
+    for name, column in zip(
+        table.columns or numbered_columns(table.features.shape[1]), table.features.T, strict=True
+    ):
+        head = column[:_PROBED_ROWS]
+        if (np.nan_to_num(head) % 1 == 0).all():
+            n_values[name] = len(np.unique(head[~np.isnan(head)]))
+    few = [
+        name
+        for name in reversed(n_values)
+        if 2 <= n_values[name] <= min(limits.CLASSES, max(len(table) // 2, 2))
+    ]
+    return sorted(few, key=lambda name: (not _LABEL_NAME.search(name), n_values[name]))

@@ -1,0 +1,227 @@
+"""Laying tables end to end, and setting the labels of their rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.arrays import Floats
+from mtbayes.errors import InvalidInput, TooLarge, quoted
+from mtbayes.tables.alignment import aligned, cells_of, matches
+from mtbayes.tables.labels import LevelIndex, like_no_label
+from mtbayes.tables.sparse_rows import SparseLayout, stacked
+from mtbayes.tables.table import EMPTY, Coded, Kind, Label, ReadOptions, SparseRows, Table, Verdict, spelling
+from mtbayes.tables.values import checked_tasks
+
+_WORDS = {"category", "text"}
+
+
+def merged(tables: list[Table], only_task: str) -> Table:
+    """Join the rows. If tasks are added to a first table that has none, its rows are of `only_task`."""
+    types = _shared_types(tables)
+    date_orders = {name: order for table in tables[::-1] for name, order in table.date_orders.items()}
+    parts = []
+    for position, table in enumerate(tables):
+        try:
+            parts.append(aligned(table, types, ReadOptions(date_orders=date_orders)))
+        except InvalidInput as error:
+            raise InvalidInput(f"dataset_ids[{position}]: {error}") from None
+    widths = [part.features.shape[1] for part in parts]
+    if len(set(widths)) > 1:
+        raise InvalidInput(
+            f"dataset_ids: columns with no names must be as many in each, not {quoted(*widths)}."
+        )
+    first, n_rows = parts[0], [len(part) for part in parts]
+    ignored = {
+        name: Verdict("ignored", "A merged data set left it out.")
+        for one in tables
+        for name in one.identifiers
+    }
+    return Table(
+        features=np.concatenate([part.features for part in parts]),
+        columns=first.columns,
+        categories={
+            name: _joined([part.categories[name] for part in parts], n_rows) for name in first.categories
+        },
+        labels=_labels([part.labels for part in parts], n_rows),
+        tasks=_tasks([part.tasks for part in parts], n_rows, only_task),
+        ids=_ids([part.ids for part in parts], n_rows),
+        fill=any(part.fill for part in parts),
+        role_columns=first.role_columns,
+        dates={name: np.concatenate([part.dates[name] for part in parts]) for name in first.dates},
+        vectors={name: _vectors(name, [part.vectors[name] for part in parts]) for name in first.vectors},
+        texts={name: np.concatenate([part.texts[name] for part in parts]) for name in first.texts},
+        sparse=_sparse([part.sparse for part in parts]),
+        date_orders=date_orders,
+        headerless_columns=first.headerless_columns,
+        verdicts=ignored
+        | {name: Verdict(kind, "It is so in the merged data sets.") for name, kind in types.items()},
+    )
+
+
+def relabelled(table: Table, changes: Sequence[tuple[Label | None, int | None, Label | None]]) -> Table:
+    """Apply changes of an id or a position, and a label."""
+    rows_of: dict[str | None, list[int]] = {}
+    if any(row is None for _, row, _ in changes):
+        if not table.ids:
+            raise InvalidInput("labels: the rows have no ids. Give `row`, or upload them with the option id.")
+        for at, name in enumerate(table.ids.cells()):
+            rows_of.setdefault(_key(name), []).append(at)
+    given: dict[int, Label | None] = {}
+    for position, (name, row, label) in enumerate(changes):
+        rows = [row] * (row < len(table)) if row is not None else rows_of.get(_key(name), [])
+        if len(rows) != 1:
+            what = f"the id {quoted(name)}" if row is None else f"the position {row}"
+            raise InvalidInput(f"labels[{position}]: {len(rows) or 'no'} rows have {what}.")
+        if given.setdefault(rows[0], label) != label:
+            raise InvalidInput(f"labels[{position}]: its row has already been given another label.")
+    if len(set(map(type, given.values())) - {type(None)}) > 1:
+        raise InvalidInput("labels: they must be all text, all integers or all booleans.")
+    both = _labels([table.labels, Coded.of(list(given.values()))], [len(table), len(given)])
+    assert both is not None
+    codes = both.codes[: len(table)].copy()
+    codes[list(given)] = both.codes[len(table) :]
+    return replace(table, labels=Coded.of(Coded(both.values, codes).cells()))
+
+
+def _key(name: Label | None) -> str | None:
+    return None if name is None else spelling(name)
+
+
+def _shared_types(tables: list[Table]) -> dict[str, Kind]:
+    """Give each column its type in the largest table that has cells in it. Few rows are easily misjudged."""
+    wanted = tables[0].types
+    owns = [(table, table.types, matches(table, wanted), _empty_columns(table)) for table in tables]
+    for position, (_, types, found, _) in enumerate(owns):
+        absent = [name for name, own in found.items() if own is None and wanted[name] != "ignored"]
+        matched = set(found.values())
+        extra = [name for name, kind in types.items() if name not in matched and kind != "ignored"]
+        if absent or extra:
+            raise InvalidInput(
+                f"dataset_ids[{position}] and dataset_ids[0] do not both have the column "
+                f"{quoted(*absent, *extra)}. Add it, or upload with the option ignore."
+            )
+    shared: dict[str, Kind] = {}
+    owns.sort(key=lambda own: -len(own[0]))
+    for name in wanted:
+        holders = [
+            (table, own, types[own])
+            for table, types, found, empty in owns
+            if (own := found[name]) and own not in empty
+        ]
+        kind = holders[0][2] if holders else wanted[name]
+        if kind != "ignored":
+            for other in holders[1:]:
+                _check_convertible(name, holders[0], other)
+            shared[name] = kind
+    return shared
+
+
+def _empty_columns(table: Table) -> set[str]:
+    return {name for name, rows in table.gaps().items() if rows.all()}
+
+
+def _check_convertible(name: str, decided: tuple[Table, str, Kind], other: tuple[Table, str, Kind]) -> None:
+    """Words are categories or text alike. Codes that look like numbers must be categories already."""
+    kind, other_kind = decided[2], other[2]
+    if other_kind in (kind, "ignored") or {kind, other_kind} == _WORDS:
+        return
+    if (kind, other_kind) == ("category", "number"):
+        known = LevelIndex([str(value) for value in decided[0].categories[decided[1]].values])
+        if all(known.find(cell) is not None for cell in set(cells_of(*other)) if cell == cell):
+            return
+    raise InvalidInput(
+        f"dataset_ids: column {quoted(name)} has the type {kind} in one and {other_kind} in another. "
+        "Upload them alike, with the option numeric, categorical, date or text."
+    )
+
+
+def _joined(columns: Sequence[Coded | None], n_rows: list[int]) -> Coded:
+    """Join columns. A value takes its spelling from an earlier one, as it would from a model."""
+    values: list[Label] = []
+    codes = []
+    for column, length in zip(columns, n_rows, strict=True):
+        column = column or Coded([], np.full(length, EMPTY, np.int32))
+        earlier, places = LevelIndex(list(map(spelling, values))), []
+        for value in column.values:
+            if (place := earlier.find(value)) is None:
+                place = len(values)
+                values.append(value)
+            places.append(place)
+        codes.append(np.array([*places, EMPTY], np.int32)[column.codes])
+    if len(values) > limits.CATEGORIES:
+        raise TooLarge(f"A merged column has too many distinct values; the limit is {limits.CATEGORIES:,}.")
+    return Coded(values, np.concatenate(codes))
+
+
+def _labels(columns: list[Coded | None], n_rows: list[int]) -> Coded | None:
+    if not any(columns):
+        return None
+    labels = _joined(columns, n_rows)
+    doubtful = like_no_label(labels.values)
+    by_type = {type(label): label for label in labels.values[::-1] if label not in doubtful}
+    if len(by_type) > 1:
+        raise InvalidInput(
+            f"labels: {quoted(*by_type.values())} are of different types. They must be all text, all "
+            "integers or all booleans."
+        )
+    return labels
+
+
+def _tasks(columns: list[Coded | None], n_rows: list[int], only_task: str) -> Coded | None:
+    if not any(columns):
+        return None
+    if None in columns[1:]:
+        raise InvalidInput(f"dataset_ids[{columns.index(None, 1)}] has no column of tasks, and another has.")
+    columns = [columns[0] or Coded([only_task], np.zeros(n_rows[0], np.int32)), *columns[1:]]
+    return checked_tasks(_joined(columns, n_rows), str)
+
+
+def _ids(columns: list[Coded | None], n_rows: list[int]) -> Coded | None:
+    """Join the ids, of which no two tables may share one."""
+    if not any(columns):
+        return None
+    seen: set[str] = set()
+    for position, column in enumerate(columns):
+        names = list(map(spelling, column.values)) if column else []
+        if shared := [name for name in names if name in seen]:
+            raise InvalidInput(
+                f"dataset_ids[{position}]: the id {quoted(*shared)} is also in an earlier data set. Send "
+                "only new rows; `labels` sets the labels of those already there."
+            )
+        seen.update(names)
+    cells = [
+        cell
+        for column, n in zip(columns, n_rows, strict=True)
+        for cell in (column.cells() if column else [None] * n)
+    ]
+    if len(set(map(type, cells)) - {type(None)}) > 1:
+        cells = list(map(_key, cells))
+    return Coded.of(cells)
+
+
+def _vectors(name: str, blocks: list[Floats]) -> Floats:
+    widths = {block.shape[1] for block in blocks} - {0}
+    if len(widths) > 1:
+        raise InvalidInput(f"dataset_ids: column {quoted(name)} has lists of lengths {quoted(*widths)}.")
+    width = max(widths, default=0)
+    limits.check_shape(sum(map(len, blocks)), width, f"Column {quoted(name)}")
+    return np.concatenate([block if block.size else np.full((len(block), width), np.nan) for block in blocks])
+
+
+def _sparse(parts: list[SparseRows | None]) -> SparseRows | None:
+    """Join sparse rows. Where all have names, the columns are those of any of them."""
+    present = [part for part in parts if part]
+    if not present:
+        return None
+    if len(present) < len(parts):
+        raise InvalidInput("dataset_ids: some are sparse and some are not. Upload them in one form.")
+    layout = SparseLayout(max(part.matrix.shape[1] for part in present))
+    if all(part.columns for part in present):
+        names = list(dict.fromkeys(name for part in present for name in part.columns or ()))
+        layout = SparseLayout(len(names), names)
+    elif any(part.columns for part in present):
+        raise InvalidInput("dataset_ids: some name their sparse columns and some do not.")
+    matrix = stacked([layout.arrange(part) for part in present])
+    return SparseRows(matrix, layout.columns, all(part.open_ended for part in present))

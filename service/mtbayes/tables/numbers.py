@@ -1,0 +1,102 @@
+"""Numbers as people write them: either decimal mark, thousands separators, currency and percent signs."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from mtbayes.arrays import Floats
+
+Mark = Literal["point", "comma"]  # the decimal mark
+MARKS: tuple[Mark, Mark] = ("point", "comma")
+# What marks a missing cell among numbers or dates. Among words, "none" or "NA" may be a category.
+MISSING_MARKS = {"", "?", "na", "n/a", "<na>", "nan", "nat", "null", "none", "\\n"} | {
+    f"#{error}" for error in ("n/a", "div/0!", "value!", "name?", "ref!", "num!", "null!")
+}
+
+_GAPS = " \u00a0\u202f"
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|EUR|USD|GBP|CHF)"
+_SIGN = "[-+\u2212]"
+
+
+def _pattern(decimal: str, other: str) -> str:
+    grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{sign}\d{{3}})+" for sign in (other, f"[{_GAPS}]", "['\u2019]"))
+    indian = rf"[1-9]\d?(?:{other}\d\d)+{other}\d{{3}}"
+    digits = rf"(?:(?:\d+|{grouped}|{indian})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][-+]?\d+)?"
+    amount = rf"{_SIGN}?(?:{_CURRENCY}[{_GAPS}]?{_SIGN}?)?{digits}(?:[{_GAPS}]?(?:%|{_CURRENCY}))?"
+    return rf"{amount}|\({amount}\)|(?i:[-+]?inf(?:inity)?|true|false)"
+
+
+_PATTERNS = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
+_NUMBER = {mark: re.compile(pattern, re.ASCII) for mark, pattern in _PATTERNS.items()}
+_OTHER_LINE = {
+    mark: re.compile(rf"^(?!(?:{pattern})$)", re.ASCII | re.M) for mark, pattern in _PATTERNS.items()
+}
+_DECORATION = re.compile(rf"{_CURRENCY}|[{_GAPS}'\u2019%)]")
+_TWO_SIGNS = re.compile(r"[-+]([-+])")
+_ANY_MISSING = "|".join(map(re.escape, sorted(MISSING_MARKS)))
+_PLAIN = {
+    mark: re.compile(
+        rf"(?:(?:-?(?:0|[1-9]\d*+)?(?:{sign}\d*+)?(?:[eE][-+]?\d++)?|(?i:{_ANY_MISSING}))\n)*+",
+        re.ASCII,
+    )
+    for mark, sign in (("point", r"\."), ("comma", ","))
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING_MARKS
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+
+
+def are_plain(cells: Sequence[str], mark: Mark, is_sure: bool) -> bool:
+    """Tell whether a program could have written them, so that any parser reads them right.
+
+    Unless the mark `is_sure`, points that may group thousands are not plain.
+    """
+    return _PLAIN[mark].fullmatch("\n".join(cells) + "\n") is not None and (
+        is_sure or not points_may_group(cells)
+    )
+
+
+def first_misfit(cells: Sequence[str], mark: Mark) -> int | None:
+    """Return the position of the first cell that is no number with this decimal mark. No cell spans lines."""
+    text = "\n".join(cells)  # one search is many times faster than a call for each cell
+    found = _OTHER_LINE[mark].search(text) if cells else None
+    return None if found is None else text.count("\n", 0, found.start())
+
+
+def possible_marks(cells: Sequence[str]) -> list[Mark]:
+    """Return the decimal marks with which every cell is a number. Dollars and pounds settle a tie."""
+    marks = [mark for mark in MARKS if first_misfit(cells, mark) is None]
+    return (
+        ["point"] if len(marks) == 2 and any(cell.lstrip("-(")[0] in "$£" for cell in cells[:100]) else marks
+    )
+
+
+def first_ambiguous(cells: Sequence[str]) -> str | None:
+    """Return a cell whose value depends on the mark, such as 1.250, given that both marks fit them all."""
+    return next((cell for cell in cells if "." in cell or "," in cell), None)
+
+
+def points_may_group(cells: Sequence[str]) -> bool:
+    """Tell whether 950 stands beside 1.250. A program that keeps a decimal's zero would write 950.000."""
+    return any(cell.isdigit() and len(cell) == 3 for cell in cells) and any(
+        "." in cell and cell.endswith("0") for cell in cells
+    )
+
+
+def parse_numbers(cells: Sequence[str], mark: Mark) -> Floats:
+    """Read cells that fit the mark. As in a sheet, 5% is 0.05 and parentheses mean minus."""
+    text = "\n".join(cells)
+    signs = {"\u2212": "-", "(": "-"} | ({",": ""} if mark == "point" else {".": "", ",": "."})
+    plain = _DECORATION.sub("", text).translate(str.maketrans(signs)).lower()
+    plain = _TWO_SIGNS.sub(r"\1", plain).replace("true", "1").replace("false", "0")
+    values = np.array(plain.split("\n") if cells else [], float)
+    if "%" in text:
+        values[["%" in cell for cell in cells]] /= 100
+    return values
