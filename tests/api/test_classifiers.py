@@ -167,7 +167,8 @@ def test_inferred_labels_are_kept_with_the_model(api):
 
 def test_with_every_row_labelled_both_fits_agree(api, model, expected):
     fit = fit_file(api, as_csv(TRAIN), "/fit-semi-supervised")
-    assert api.call("/predict/file", content=as_csv(TEST), params={"model_id": fit["model_id"]}) == expected
+    model = {"model_id": fit["model_id"]}
+    assert api.call("/predict/file", content=as_csv(TEST), params=model) == expected | model
 
 
 def test_fill_values_and_categories_are_applied_alike_at_predict_time(api):
@@ -240,7 +241,6 @@ MANY = b"[1.25,2.5,3.75]," * 20_000
         (b"[%b[1,NaN,3]]" % MANY, ["row 20000, column 1"]),
         (b"[[1,2,1e999]]", ["row 0, column 2"]),
         (b"[[1,2,1e200]]", ["row 0, column 2"]),
-        (b"[[1,null,3]]", ["row 0, column 1", "missing=fill"]),
         (b"[[1,true,3]]", ["row 0, column 1"]),
         (b'[[1,"2",3],[1,2,3]]', ["row 0, column 1"]),
         (b"[[1,[2],3]]", ["row 0, column 1"]),

@@ -108,7 +108,6 @@ def test_models_are_used_for_what_they_can_do(api, refused):
     pca = {"model_id": saved(api, {"name": "pca"})["model_id"], "features": [[1, 2, 3, 4]]}
     refused("/predict", pca, "/transform")
     refused("/transform", pca | {"complete": True}, "only a dictionary")
-    refused("/transform", pca | {"features": [[1, None, 3, 4]]}, "column 1")
     refused("/transform", pca | {"inverse": True}, "needs 2")
     centres = api.call("/cluster", {"features": IRIS.tolist(), "method": {"name": "kmeans"}, "save": True})
     refused("/transform", pca | {"model_id": centres["model_id"]}, "/predict")

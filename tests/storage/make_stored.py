@@ -35,7 +35,10 @@ def requests(api):
 
     x = rng.normal(size=(150, 2)).round(2) * [1, 10]
     curved = {"dataset_id": api.upload(features=x, labels=(x[:, 0] + 1) * x[:, 1] > 10 * np.cos(3 * x[:, 0]))}
+    lines = "".join(f"{label} {label}:1 2:{row}\n" for row, label in enumerate(labels))
+    sparse = {"dataset_id": api.call("/datasets", content=lines)["dataset_id"]}
     for route, rows, method in (
+        ("/fit-supervised", sparse, "linear"),
         ("/fit-semi-supervised", mixed, "linear"),
         ("/fit-supervised", counted, "linear"),
         ("/fit-supervised", curved, "adaptive"),

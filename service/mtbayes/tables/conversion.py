@@ -9,7 +9,7 @@ from mtbayes import limits
 from mtbayes.arrays import Floats, Texts
 from mtbayes.errors import TooLarge, UnreadableFile, quoted
 from mtbayes.tables import labels
-from mtbayes.tables.dates import ORDERS, Order, depends_on_order, parse_date
+from mtbayes.tables.dates import ORDERS, Order, depends_on_order, parse_dates
 from mtbayes.tables.numbers import (
     MARKS,
     Mark,
@@ -19,6 +19,7 @@ from mtbayes.tables.numbers import (
     parse_numbers,
     points_may_group,
     possible_marks,
+    present,
 )
 from mtbayes.tables.sheet import RawColumn, Sheet, as_floats
 from mtbayes.tables.table import Coded, ReadOptions
@@ -51,16 +52,13 @@ class Converter:
         if isinstance(column, np.ndarray) and column.dtype.kind == "M":
             return np.asarray((column - np.datetime64(0, "s")) / _SECONDS)
         column = self._raw(position)
-        places = [at for at, value in enumerate(column.values) if not is_missing(str(value))]
-        cells = [str(column.values[at]).strip() for at in places]
+        places, cells = present(list(map(str, column.values)))
         matters = depends_on_order(cells)
         orders = [self.options.date_order] if self.options.date_order else ORDERS[: 1 + matters]
-        readings = {order: [parse_date(cell, order) for cell in cells] for order in orders}
-        fitting = [order for order, seconds in readings.items() if None not in seconds]
+        readings = {order: parse_dates(cells, order) for order in orders}
+        fitting = [order for order, seconds in readings.items() if len(seconds) == len(cells)]
         if not fitting:
-            raise self._misfit(
-                position, places[max(seconds.index(None) for seconds in readings.values())], "a date"
-            )
+            raise self._misfit(position, places[max(map(len, readings.values()))], "a date")
         if len(fitting) == 2 and readings["dmy"] != readings["mdy"]:
             if name not in self.options.date_orders:
                 raise UnreadableFile(
@@ -168,9 +166,7 @@ class Converter:
 
     def _written(self, position: int) -> tuple[list[int], list[str]]:
         """Return the distinct cells that are text and not missing, with their places among the values."""
-        values = self._raw(position).values
-        places = [at for at, value in enumerate(values) if isinstance(value, str) and not is_missing(value)]
-        return places, [values[at].strip().replace("\n", " ") for at in places]
+        return present([value if isinstance(value, str) else "" for value in self._raw(position).values])
 
     @cached_property
     def _file_mark(self) -> Mark | None:

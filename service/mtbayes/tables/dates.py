@@ -6,8 +6,10 @@ A time zone is dropped, since the local hour and weekday tell more.
 import calendar
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from itertools import takewhile
+from typing import Literal, cast
 
 import numpy as np
 
@@ -35,6 +37,10 @@ _FORMS = [
         r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
     )
 ]
+_ISO_LINES = re.compile(
+    r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?)?\n)*+", re.ASCII
+)
+_DAY_OR_MONTH_FIRST = re.compile(r"\n(?:[A-Za-z]+,? )?\d\d?[-/]\d")
 _EPOCH, _LAST_SHORT_YEAR = datetime(1970, 1, 1), 49
 
 
@@ -62,12 +68,21 @@ def parse_date(cell: str, order: Order) -> float | None:
     return (moment - _EPOCH).total_seconds()
 
 
+def parse_dates(cells: Sequence[str], order: Order) -> list[float]:
+    """Return the moments of the cells, as far as the first that is no date in that order."""
+    if _ISO_LINES.fullmatch("\n".join(cells) + "\n"):
+        with suppress(ValueError):  # NumPy reads this form fifty times faster
+            return list(np.array([cell[:19] for cell in cells], "datetime64[s]").astype(float).tolist())
+    moments = (parse_date(cell, order) for cell in cells)
+    return cast(list[float], list(takewhile(lambda moment: moment is not None, moments)))
+
+
 def is_date(cell: str) -> bool:
     return any(parse_date(cell.strip(), order) is not None for order in ORDERS)
 
 
 def depends_on_order(cells: Sequence[str]) -> bool:
-    return any((found := _FORMS[1].fullmatch(cell)) and found["by"] != "." for cell in cells)
+    return _DAY_OR_MONTH_FIRST.search("\n" + "\n".join(cells)) is not None
 
 
 def date_part(seconds: Floats, part: str) -> Floats:

@@ -19,7 +19,7 @@ from mtbayes.progress import checkpoint
 from mtbayes.tables.assembly import assemble
 from mtbayes.tables.frames import empty_rows, sheet_of, without_empty_rows
 from mtbayes.tables.layout import Layout, Row, columns_of, find_layout, is_blank, is_text, usual_width
-from mtbayes.tables.numbers import MISSING_MARKS, Mark, are_plain, is_missing, possible_marks
+from mtbayes.tables.numbers import MISSING_MARKS, Mark, are_plain, possible_marks, present
 from mtbayes.tables.roles import assign_roles
 from mtbayes.tables.table import ReadOptions, Table
 from mtbayes.tables.unwrapping import NOT_UTF8
@@ -94,7 +94,7 @@ def _read(data: bytes, dialect: _Dialect, options: ReadOptions) -> Table:
     )
     if frame is None or len(frame) != n_lines:  # a cell over several lines may be a stray quote
         frame = _read_carefully(data, dialect, layout)
-    elif frame[:, -1].has_nulls():  # which is also how Polars reads a row that is too short
+    elif frame.to_series(-1).has_nulls():  # which is also how Polars reads a row that is too short
         n_separators = _count(data, dialect.separator) - sum(
             max(len(row) - 1, 0) for row in rows[: layout.start]
         )
@@ -117,15 +117,15 @@ def _read(data: bytes, dialect: _Dialect, options: ReadOptions) -> Table:
 
 def _mark_of(columns: list[Row]) -> Mark | None:
     """Return the decimal mark that the first cells of these columns show."""
-    shown = (possible_marks([cell.strip() for cell in cells if not is_missing(cell)]) for cells in columns)
+    shown = (possible_marks(present(list(cells))[1]) for cells in columns)
     return next((marks[0] for marks in shown if len(marks) == 1), None)
 
 
 def _with_plain_numbers(frame: pl.DataFrame, plain: list[int], mark: Mark) -> pl.DataFrame:
-    """Parse those of these columns that are still text, and hold only plain numbers and missing cells."""
-    dtypes = frame.dtypes
-    if not (names := [str(at) for at in plain if dtypes[at] == pl.String]):
+    """Parse those of these columns of text that hold only plain numbers and missing cells."""
+    if not plain or frame.to_series(plain[0]).dtype != pl.String:  # either all are parsed, or none
         return frame
+    names = list(map(str, plain))
     text = pl.concat(
         frame.select(names).get_columns(), rechunk=True
     )  # a call a column is slow on a wide table

@@ -16,15 +16,19 @@ from mtbayes.tables.table import EMPTY
 
 def sheet_of(frame: pl.DataFrame, roles: Roles, row_numbers: Ints | None = None) -> Sheet:
     """Take the numbers out as one matrix, but for labels, ids and categories, which must keep every digit."""
-    dtypes = frame.dtypes
-    is_numeric = {dtype: dtype.is_numeric() or dtype == pl.Boolean for dtype in set(dtypes)}
-    numeric = [at for at in roles.may_be_numbers if is_numeric[dtypes[at]]]
-    others = sorted(set(range(frame.width)) - set(numeric) - roles.unread)
+    classes = list(map(type, frame.dtypes))  # which compare many times faster than the types do
+    is_numeric = {one: one.is_numeric() or one is pl.Boolean for one in set(classes)}
+    numeric = [at for at in roles.may_be_numbers if is_numeric[classes[at]]]
+    rest, names = sorted(set(range(frame.width)).difference(numeric)), frame.columns
+    unread, kinds = roles.unread, {classes[at] for at in numeric}
+    others = [at for at in rest if at not in unread]
+    numbers = frame.clone()
+    for at in rest:
+        numbers.drop_in_place(names[at])
+    numbers = numbers if kinds in ({pl.Float32}, {pl.Float64}) else numbers.cast(pl.Float64)
     return Sheet(
         names=roles.names,
-        numbers=_matrix(frame[:, numeric] if len(numeric) < frame.width else frame)
-        if numeric
-        else np.empty((len(frame), 0)),
+        numbers=numbers.to_numpy(order="c") if numeric else np.empty((len(frame), 0)),
         number_positions=numeric,
         others={at: _column(frame.to_series(at), roles.names[at]) for at in others},
         row_numbers=np.arange(1, len(frame) + 1) if row_numbers is None else row_numbers,
@@ -60,13 +64,6 @@ def without_empty_rows(
             above = np.maximum.accumulate(np.arange(len(frame)) * ~empty)
             frame = frame.with_columns(frame.to_series(roles.special["task"]).gather(above))
     return frame.filter(kept), np.flatnonzero(kept) + first_row
-
-
-def _matrix(frame: pl.DataFrame) -> Floats:
-    dtypes = set(frame.dtypes)
-    if dtypes not in ({pl.Float32()}, {pl.Float64()}):
-        frame = frame.cast(pl.Float64)
-    return np.asarray(frame.to_numpy(order="c"))
 
 
 def _column(series: pl.Series, name: str) -> Column:

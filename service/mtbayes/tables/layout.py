@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import zip_longest
 
 import numpy as np
@@ -17,7 +18,7 @@ from mtbayes.tables.table import ReadOptions, folded
 Row = Sequence[str]
 
 _YEARS = range(1800, 2100)
-_COLUMNS_LOOKED_AT = 100
+_COLUMNS_LOOKED_AT, _ROWS_LOOKED_AT = 100, 15
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     if not filled:
         raise UnreadableFile("The file is empty.")
     width = usual_width(rows)
-    numeric = _numeric_columns([rows[at] for at in filled[len(filled) // 2 :]], width)
+    numeric = _numeric_columns([rows[at] for at in filled[len(filled) // 2 :][:_ROWS_LOOKED_AT]], width)
     sizes = {at: _n_filled(rows[at]) for at in filled}
     used = min(width, max(sizes.values()))
     full = [at for at, size in sizes.items() if 2 * size > used]  # a title fills few cells
@@ -96,6 +97,7 @@ def _find_header(rows: Sequence[Row], full: list[int], first_data: int, options:
     """Of the rows above the data, take that with the most known names, then the fullest, then the last."""
     known = {name for name in known_names(options) if not is_number(name)}
 
+    @cache
     def n_known(at: int) -> int:
         return len(known.intersection(folded(cell).removeprefix("# ") for cell in rows[at]))
 

@@ -29,7 +29,7 @@ def _pattern(decimal: str, other: str) -> str:
 
 
 _PATTERNS = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
-_NUMBER = {mark: re.compile(pattern, re.ASCII) for mark, pattern in _PATTERNS.items()}
+_NUMBER = re.compile("|".join([r"-?\d+\.?\d*", *_PATTERNS.values()]), re.ASCII)  # the first is the quickest
 _OTHER_LINE = {
     mark: re.compile(rf"^(?!(?:{pattern})$)", re.ASCII | re.M) for mark, pattern in _PATTERNS.items()
 }
@@ -49,8 +49,15 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING_MARKS
 
 
+def present(cells: list[str]) -> tuple[list[int], list[str]]:
+    """Return where the cells are not missing, and those cells, each stripped and on one line."""
+    cells = [cell.strip().replace("\n", " ") for cell in cells]
+    places = [at for at, cell in enumerate(cells) if cell.lower() not in MISSING_MARKS]
+    return places, cells if len(places) == len(cells) else [cells[at] for at in places]
+
+
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+    return _NUMBER.fullmatch(cell.strip()) is not None
 
 
 def are_plain(cells: Sequence[str], mark: Mark, is_sure: bool) -> bool:
