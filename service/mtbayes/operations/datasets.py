@@ -12,6 +12,7 @@ from mtbayes.errors import InvalidInput
 from mtbayes.operations.rows import labels_of, tasks_of
 from mtbayes.schemas.base import FileRequest, timestamp, to_plain
 from mtbayes.schemas.datasets import (
+    EXAMPLE_DATASET_ID,
     ClassCount,
     ColumnType,
     DatasetList,
@@ -34,6 +35,8 @@ TAG = "Data sets"
 _OPENING_SECONDS = 0.005
 _SECONDS_PER_BYTE = {"npy": 2e-9, "CSV": 8e-9}
 _SECONDS_PER_PACKED_BYTE = 5e-8  # the other formats may be compressed
+_SECONDS_PER_MERGED_CELL = 1e-6  # some are ids or text
+_EXAMPLE = b'{"id": ["a", "b", "c"], "x": [0.2, 1.9, 2.2], "label": ["no", "yes", null]}'
 
 
 def reading_work(request: FileRequest, workspace: Workspace) -> Work:
@@ -52,12 +55,19 @@ def upload_dataset(request: UploadOptions, workspace: Workspace) -> DatasetReply
 
 def _merging_work(request: MergeRequest, workspace: Workspace) -> Work:
     """Refuse from the descriptions alone what would be past the limits."""
-    described = [_reply(workspace.describe(DATASETS, one)) for one in request.dataset_ids]
+    stored = (one for one in request.dataset_ids if one != EXAMPLE_DATASET_ID)
+    described = [_reply(workspace.describe(DATASETS, one)) for one in stored]
     n_rows, n_stored = sum(one.n_rows for one in described), sum(one.n_sparse_cells for one in described)
-    width = 1 if n_stored else described[0].n_features
+    width = 1 if n_stored else max((one.n_features for one in described), default=1)
     limits.check_shape(n_rows, width, "The merged table")
     limits.check_sparse(n_rows, width, n_stored)
-    return Work(math.inf)
+    return Work(_OPENING_SECONDS + (n_rows * width + n_stored) * _SECONDS_PER_MERGED_CELL)
+
+
+def _to_merge(dataset_id: str, workspace: Workspace) -> Table:
+    if dataset_id == EXAMPLE_DATASET_ID:
+        return read_table(_EXAMPLE, ReadOptions())
+    return workspace.load(DATASETS, dataset_id).table
 
 
 # Not cached: each call puts off the expiry, as an upload does.
@@ -66,9 +76,7 @@ def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
     """Join data sets into a new one, and set the labels of rows that are already there."""
     if len(set(request.dataset_ids)) < len(request.dataset_ids):
         raise InvalidInput("dataset_ids: one is given twice, which would double its rows.")
-    table = merged(
-        [workspace.load(DATASETS, one).table for one in request.dataset_ids], DEFAULT_TASK_NAMES[0]
-    )
+    table = merged([_to_merge(one, workspace) for one in request.dataset_ids], DEFAULT_TASK_NAMES[0])
     if request.labels:
         table = relabelled(table, [(one.id, one.row, one.label) for one in request.labels])
     [reply] = store_tables([table], workspace)

@@ -26,6 +26,8 @@ from mtbayes.tables.dates import Order
 from mtbayes.tables.numbers import Mark
 from mtbayes.tables.table import Kind, Label
 
+EXAMPLE_DATASET_ID = "example"  # every server has it, for a merge
+
 
 class NamedDataset(NoQuery):
     dataset_id: InPath = ""
@@ -113,6 +115,8 @@ class RowLabel(Request):
 
 
 class MergeRequest(Request):
+    model_config = examples({"dataset_ids": [EXAMPLE_DATASET_ID], "labels": [{"id": "c", "label": "yes"}]})
+
     dataset_ids: Annotated[list[Id], Field(min_length=1, max_length=limits.MERGED_DATASETS)]
     """Their rows are laid end to end, and their columns are matched by name."""
     labels: Annotated[list[RowLabel], Field(fail_fast=True)] = Field(default=[])
