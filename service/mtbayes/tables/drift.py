@@ -1,6 +1,6 @@
 """Telling when new rows are unlike those that a model was fitted on.
 
-A cell can be odd in three ways: missing, outside the bulk of its column, or far outside its whole range.
+A cell can be odd in three ways: missing, outside the bulk of every task, or far outside its whole range.
 Training gives the share of ordinary rows that are odd in each way, in the task where it is highest. A column
 is reported when the share among the new rows is both much higher than that and too high to be chance.
 """
@@ -49,7 +49,8 @@ class Drift:
         far = extremes + np.outer([-1, 1], span * (_FAR_RANGES + 10 * width / n_rows))
         sampled = _some_of_each_task(tasks, _SAMPLE_CELLS // max(width, 1))
         sample = numbers[sampled]
-        bulk = _bulk_bounds(sample)
+        of_tasks = np.array([_bulk_bounds(sample[tasks[sampled] == task]) for task in np.unique(tasks)])
+        bulk = np.array([np.fmin.reduce(of_tasks[:, 0]), np.fmax.reduce(of_tasks[:, 1])])
         for bounds in (far, bulk):
             bounds[:, ~(bounds[1] > bounds[0])] = bounds[:, dates] = [[-np.inf], [np.inf]]
         odd = _missing(rows)

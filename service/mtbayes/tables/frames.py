@@ -16,7 +16,7 @@ from mtbayes.tables.table import EMPTY
 
 def sheet_of(frame: pl.DataFrame, roles: Roles, row_numbers: Ints | None = None) -> Sheet:
     """Take the numbers out as one matrix, but for labels, ids and categories, which must keep every digit."""
-    classes = list(map(type, frame.dtypes))  # which compare many times faster than the types do
+    classes = [type(dtype) for dtype in frame.dtypes]  # which compare many times faster than their instances
     is_numeric = {one: one.is_numeric() or one is pl.Boolean for one in set(classes)}
     numeric = [at for at in roles.may_be_numbers if is_numeric[classes[at]]]
     rest, names = sorted(set(range(frame.width)).difference(numeric)), frame.columns
