@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.rough_draws import draw_table
-from mtbayes.classify.adaptive import hierarchical, stacking
+from mtbayes.classify.adaptive import calibration, hierarchical, stacking
 from mtbayes.classify.adaptive.advice import Advice, regress_with_advice, weights_of
 from mtbayes.classify.adaptive.fitting import prepared
 from mtbayes.classify.adaptive.representation import learn_transform
@@ -131,3 +131,25 @@ def test_stacking_minimises_its_objective_and_takes_back_each_row_s_vote():
     ).T
     taken_back = np.tensordot(found.weights, logits, 1) - found.held_out
     assert np.linalg.norm(taken_back - own_votes) < 0.25 * np.linalg.norm(own_votes)
+
+
+def test_the_calibration_leaves_each_row_out_as_a_refit_would():
+    labels = np.arange(12) % 2
+    logits = np.random.default_rng(0).normal(size=(2, 12)) + np.eye(2)[:, labels]
+
+    def log_likelihoods(factor_and_offsets):
+        scores = factor_and_offsets[0] * logits + factor_and_offsets[1:, None]
+        return log_softmax(scores, axis=0)[labels, range(12)]
+
+    def without(row):
+        def loss(v):
+            prior = (
+                calibration._FACTOR_PRECISION * (v[0] - 1) ** 2
+                + calibration._OFFSET_PRECISION * v[1:] @ v[1:]
+            )
+            return prior / 2 - np.delete(log_likelihoods(v), row).sum()
+
+        return log_likelihoods(minimize(loss, [1.0, 0, 0]).x)[row]
+
+    held_out = calibration.calibrate(logits, labels, np.full(2, 0.5), np.zeros(2)).held_out
+    np.testing.assert_allclose(np.log(held_out[labels, range(12)]), list(map(without, range(12))), atol=0.005)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -182,7 +183,7 @@ def test_copies_that_differ_a_little_do_not_flatter_the_error(dimension, jitter,
 def test_distinct_rows_are_all_kept(dimension):
     for seed in range(20):
         rows = np.random.default_rng(seed).normal(size=(200, dimension))
-        kept, _ = separate_twins(one_task(rows, np.arange(200) % 2), rows.astype(np.float32))
+        kept, *_ = separate_twins(one_task(rows, np.arange(200) % 2), rows.astype(np.float32), [])
         assert len(kept) == 200
 
 
@@ -269,3 +270,37 @@ def test_many_cases_with_the_same_attributes_keep_their_class_shares():
     chances, shop = np.where(shops[:, 0] > 0, 0.3, 0.05), np.arange(2000) % 20
     fit = fit_adaptive(one_task(shops[shop], (rng.random(2000) < chances[shop]).astype(int)))
     assert np.abs(fit.classifier.probabilities(shops, 0)[:, 1] - chances).mean() < 0.05
+
+
+def test_a_coarse_table_stacked_on_itself_does_not_flatter_the_error():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.integers(4, size=(300, 4)).astype(float), rng.integers(2, size=300)
+    assert fit_adaptive(one_task(np.tile(rows, (3, 1)), np.tile(labels, 3))).error.expected[0] > 0.44
+
+
+def test_near_copies_are_found_in_the_dense_part_of_skewed_rows_too():
+    rng = np.random.default_rng(0)
+    rows = np.tile(rng.normal(size=(300, 6)) * rng.lognormal(0, 0.7, (300, 1)), (3, 1))
+    rows += 0.02 * rng.normal(size=rows.shape)
+    kept, *_ = separate_twins(one_task(rows, np.arange(900) % 2), rows.astype(np.float32), [])
+    assert 290 <= len(kept) <= 310
+
+
+def test_two_groups_of_unequal_spread_are_learnable_with_no_label():
+    rows, labels = load_breast_cancer(return_X_y=True)
+    fit = fit_adaptive(one_task(rows, np.full(len(rows), UNLABELED)))
+    error = np.mean(fit.inferred_probabilities.argmax(axis=1) != labels)
+    assert fit.learnable[0]
+    assert min(error, 1 - error) == pytest.approx(fit.error.expected[0], abs=0.03)
+
+
+def test_noise_with_heavy_tails_is_not_learnable_with_no_label():
+    draws = np.random.default_rng(0).exponential(size=(12, 500, 8))
+    assert not any(fit_adaptive(one_task(rows, np.full(500, UNLABELED))).learnable[0] for rows in draws)
+
+
+def test_a_rare_word_weighs_less_than_a_common_one():
+    rng = np.random.default_rng(0)
+    rows = (rng.random((2000, 2)) < [0.5, 0.005]) - 0.5
+    spreads = learn_transform(one_task(rows, np.arange(2000) % 2)).apply(rows).std(axis=0)
+    assert spreads[1] < 0.7 * spreads[0]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.rough_draws import Draw, draw, draw_curved, draw_table
 from mtbayes.classify.adaptive import fit_adaptive, fit_linear
@@ -176,3 +177,25 @@ def test_trees_are_skipped_only_once_the_signal_is_spread_too_widely_for_them():
     while runs(learn_trees, first := next(samples)):
         last = first
     assert error(first) < error(last) + 0.02
+
+
+@pytest.mark.parametrize("dimension", [50, 150])
+def test_two_columns_that_matter_only_together_are_found_among_many(dimension):
+    features = np.random.default_rng(0).normal(size=(2000, dimension))
+    assert error(one_task(features, (features[:, 3] * features[:, 7] > 0).astype(int), 1000)) < 0.06
+
+
+def test_many_classes_of_several_clumps_each_are_learnt_without_trees():
+    rng = np.random.default_rng(0)
+    clumps = rng.integers(300, size=6000)
+    features = rng.normal(size=(300, 8))[clumps] + 0.3 * rng.normal(size=(6000, 8))
+    sample = one_task(features, clumps % 30, 5000)
+    neighbours = KNeighborsClassifier().fit(sample.training.features, sample.training.labels)
+    assert error(sample) < 1 - neighbours.score(sample.features, sample.labels) + 0.02
+
+
+def test_a_small_task_that_names_curved_classes_the_other_way_round_still_borrows():
+    features = np.random.default_rng(0).normal(size=(1530, 2))
+    labels, tasks = (np.hypot(*features.T) > 1.18).astype(int), (np.arange(1530) >= 500).astype(int)
+    fit = fit_adaptive(TrainingSet(features[:530], (labels ^ tasks)[:530], tasks[:530], 2, 2))
+    assert np.mean(fit.classifier.probabilities(features[530:], 1).argmax(axis=1) == labels[530:]) < 0.05

@@ -15,6 +15,7 @@ from benchmarks.harness import Server
 from mtbayes.storage.archive import FORMAT_VERSION
 
 CENTURY = 100 * 365 * 86400
+TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 def requests(api):
@@ -37,6 +38,26 @@ def requests(api):
     curved = {"dataset_id": api.upload(features=x, labels=(x[:, 0] + 1) * x[:, 1] > 10 * np.cos(3 * x[:, 0]))}
     lines = "".join(f"{label} {label}:1 2:{row}\n" for row, label in enumerate(labels))
     sparse = {"dataset_id": api.call("/datasets", content=lines)["dataset_id"]}
+    notes = [f"a {word} day, number {row}" for row, word in enumerate(np.array(["dull", "fine"])[labels])]
+    text = {
+        "records": [{"note": note, "label": int(label)} for note, label in zip(notes, labels, strict=True)]
+    }
+    # The servers that open these have no embedder, so that model is only described.
+    yield f"/models/{api.call('/fit-supervised', text)['model_id']}", None
+    lines = "".join(f"{label} {label}:1 {600 + row}:2\n" for row, label in enumerate(labels))
+    wide = {"dataset_id": api.call("/datasets", content=lines)["dataset_id"]}
+    lines = "code,label\n" + "".join(f"c{row % 320},{row % 2}\n" for row in range(640))
+    coded = {"dataset_id": api.call("/datasets?categorical=code", content=lines)["dataset_id"]}
+    for rows, new in (
+        (text, {"records": text["records"][:2]}),
+        (wide, wide),
+        (coded, {"records": [{"code": "c319"}]}),
+    ):
+        yield (
+            "/predict",
+            new | {"model_id": api.call("/fit-supervised", rows | {"method": "linear"})["model_id"]},
+        )
+
     for route, rows, method in (
         ("/fit-supervised", sparse, "linear"),
         ("/fit-semi-supervised", mixed, "linear"),
@@ -69,7 +90,10 @@ def ask(api, path, body):
 
 if __name__ == "__main__":
     target = Path(__file__).parent / "stored" / f"format-{FORMAT_VERSION}"
-    with tempfile.TemporaryDirectory() as folder, Server(folder, dataset_ttl_seconds=CENTURY) as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(folder, dataset_ttl_seconds=CENTURY, text_model=TEXT_MODEL) as server,
+    ):
         replies = [[path, body, ask(server.client, path, body)] for path, body in requests(server.client)]
         for kind in ("datasets", "models"):
             shutil.copytree(Path(folder, "data/store", kind), target / kind)

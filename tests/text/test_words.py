@@ -4,20 +4,23 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
-from mtbayes.text.words import Vocabulary, character_ngrams, tokens, tokens_and_pairs, words
+from mtbayes.text.words import Vocabulary, character_ngrams, tokens, with_pairs
 
 TEXTS = ["The cat saw the other cat", "", "a dog", "Dogs and CATS and a dog"]
 NEW = ["the zebra saw a dog saw a dog", "unknown", ""]
 
 
-@pytest.mark.parametrize(("analyzer", "lengths"), [(words, (1, 1)), (tokens_and_pairs, (1, 2))])
-def test_counts_are_those_of_scikit_learn(analyzer, lengths):
-    vocabulary = Vocabulary.learn(TEXTS, analyzer)
-    theirs = CountVectorizer(token_pattern=r"\w+", ngram_range=lengths).fit(TEXTS)
+def test_counts_are_those_of_scikit_learn():
+    vocabulary, theirs = Vocabulary.learn(TEXTS), CountVectorizer(token_pattern=r"\w+").fit(TEXTS)
     assert sorted(vocabulary.terms) == sorted(theirs.vocabulary_)
     order = [theirs.vocabulary_[term] for term in vocabulary.terms]
     expected = theirs.transform(TEXTS + NEW).toarray()[:, order]
-    np.testing.assert_array_equal(vocabulary.counts(TEXTS + NEW, analyzer).toarray(), expected)
+    np.testing.assert_array_equal(vocabulary.counts(TEXTS + NEW).toarray(), expected)
+
+
+def test_pairs_are_those_of_scikit_learn():
+    theirs = CountVectorizer(token_pattern=r"\w+", ngram_range=(1, 2)).build_analyzer()
+    assert with_pairs(tokens(TEXTS[0])) == theirs(TEXTS[0])
 
 
 def test_character_ngrams_are_those_of_scikit_learn():

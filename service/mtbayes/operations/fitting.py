@@ -7,6 +7,7 @@ import numpy as np
 from mtbayes.arrays import Ints
 from mtbayes.classify.adaptive import fit_adaptive, fit_linear
 from mtbayes.classify.fit import Fit, PaperModel
+from mtbayes.classify.importance import rows_to_keep
 from mtbayes.classify.learning_curve import learning_curve
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.predictor.matrix_form import MatrixForm
@@ -102,7 +103,11 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
         form = MatrixForm(predictor.weights, predictor.intercepts, np.empty(0))
         predictor = form.predictor(encoding.n_levels, encoding.fill_values)
     record = FitRecord(
-        to_plain(reply), learning_curve(fit, rows), _inferred(fit, unlabeled, training), miss_costs
+        to_plain(reply),
+        learning_curve(fit, rows),
+        _inferred(fit, unlabeled, training),
+        miss_costs,
+        rows_to_keep(rows, fit),
     )
     save_model(
         workspace,

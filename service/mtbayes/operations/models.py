@@ -108,7 +108,7 @@ def _exported(model: Model) -> tuple[Any, dict[str, Any]]:
         cells["fill_values"] = transform.fill.tolist()
     if len(transform.lower) and np.isfinite(transform.lower).all():
         cells |= {"lower_bounds": transform.lower.tolist(), "upper_bounds": transform.upper.tolist()}
-    return MatrixForm.of(predictor, model.encoding.n_levels), cells
+    return MatrixForm.of(predictor, model.encoding.n_levels, model.encoding.n_sparse), cells
 
 
 def _arrays_of(record: Any) -> Arrays:

@@ -9,6 +9,7 @@ from mtbayes.operations import (
     datasets,
     evaluation,
     fitting,
+    importance,
     models,
     planning,
     prediction,
@@ -21,7 +22,7 @@ from mtbayes.operations import (
 
 # In the order in which /docs shows them.
 _MODULES = [
-    *(datasets, fitting, prediction, evaluation, planning, models, aliases),
+    *(datasets, fitting, prediction, evaluation, planning, models, importance, aliases),
     *(clustering, reduction, transform),
     *(risk, sweep, simulation),
 ]

@@ -7,6 +7,7 @@ from mtbayes.classify.learning_curve import LearningCurve
 from mtbayes.classify.predictor.matrix_form import MatrixForm
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.stored import PREDICTOR_TYPES
+from mtbayes.classify.training import TrainingSet
 from mtbayes.storage.archive import Archive, Json, Kind
 from mtbayes.storage.records import flatten, rebuild
 from mtbayes.tables.encoding import ENCODING_TYPES, Encoding
@@ -35,6 +36,7 @@ class FitRecord:
     curve: LearningCurve
     inferred: InferredRows | None
     miss_costs: Floats | None = None  # (K,); None if every miss costs 1
+    rows: TrainingSet | None = None  # a sample of the labelled ones, to measure importance on
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Model:
 # Every dataclass that a model may hold, by the name under which it is stored.
 STORED_TYPES: dict[str, type] = {
     "fit": FitRecord,
+    "rows": TrainingSet,
     "curve": LearningCurve,
     "inferred": InferredRows,
     **ENCODING_TYPES,

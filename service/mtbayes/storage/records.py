@@ -16,6 +16,13 @@ from mtbayes.storage.archive import Json
 
 def flatten(value: Any, types: Mapping[str, type], arrays: Arrays, path: str) -> Json:
     """Describe the value, and put each array of it in `arrays` under its path."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return {"texts": value.tolist()}
+    if hasattr(value, "indptr"):
+        return {
+            "sparse": flatten((value.data, value.indices, value.indptr), types, arrays, path),
+            "shape": value.shape,
+        }
     if isinstance(value, np.ndarray | np.generic):
         arrays[path] = np.asarray(value)
         return {"array": path}
@@ -34,6 +41,12 @@ def rebuild(node: Json, types: Mapping[str, type], arrays: Arrays) -> Any:
     """Undo `flatten`."""
     if "array" in node:
         return arrays[node["array"]]
+    if "texts" in node:
+        return np.array(node["texts"], object)
+    if "sparse" in node:
+        from scipy.sparse import csr_array  # slow to load
+
+        return csr_array(rebuild(node["sparse"], types, arrays), shape=tuple(node["shape"]))
     if "items" in node:
         return tuple(rebuild(item, types, arrays) for item in node["items"])
     if "type" in node:

@@ -22,6 +22,7 @@ from mtbayes.storage.memory import Memory
 from mtbayes.storage.models import MODELS
 from mtbayes.storage.objects import Entry, Objects
 from mtbayes.storage.quota import Quota
+from mtbayes.text import embedder
 
 T = TypeVar("T")
 
@@ -46,6 +47,8 @@ class _Loaded:
 class Storage:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        if settings.text_model:  # a scratch store leaves the process's embedder alone
+            embedder.configure(settings.text_model)
         self.objects = Objects(settings.data_dir / "store", settings.store_url)
         counted = [MODELS.folder, DATASETS.folder, JOBS_FOLDER, QUEUE_FOLDER]
         self.quota = Quota(self.objects, counted, settings.quota_bytes)

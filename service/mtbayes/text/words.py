@@ -7,21 +7,19 @@ it takes half a second to load, which the process that answers single prediction
 import re
 import unicodedata
 from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, pairwise, repeat
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
 
-from mtbayes.arrays import Ints, Sparse
+from mtbayes.arrays import Sparse
 from mtbayes.progress import checkpoint
 
-Analyzer = Callable[[str], list[str]]
-
-_MAX_TERMS = 200_000
+MAX_TERMS = 200_000
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han, where a character is a term
 _MARKS = (
     "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"  # vowel signs, which \w leaves out
@@ -42,9 +40,8 @@ def tokens(text: str) -> list[str]:
     return _TOKENS.findall(_folded(text))
 
 
-def tokens_and_pairs(text: str) -> list[str]:
-    """Return the tokens of a text, and each pair of neighbours."""
-    single = tokens(text)
+def with_pairs(single: list[str]) -> list[str]:
+    """Return the tokens, and each pair of neighbours."""
     return [*single, *map(" ".join, pairwise(single))]
 
 
@@ -60,60 +57,43 @@ def _folded(text: str) -> str:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The terms that are counted. Every method takes the analyzer that cuts a text into terms."""
+    """The terms that are counted."""
 
     terms: list[str]
 
     @classmethod
-    def learn(cls, texts: Iterable[str], analyzer: Analyzer = words) -> Self:
-        """Keep the terms that are in the most texts."""
-        vocabulary, counts = cls.of_all(texts, analyzer)
-        return vocabulary.subset(commonest(counts))
+    def learn(cls, texts: Iterable[str]) -> Self:
+        """Keep the words that are in the most texts."""
+        return cls.commonest(Counter(chain.from_iterable(dict.fromkeys(words(text)) for text in texts)))
 
     @classmethod
-    def of_all(cls, texts: Iterable[str], analyzer: Analyzer = words) -> tuple[Self, Sparse]:
-        """Return the vocabulary of every term in the texts, with their (N, V) counts."""
-        index: dict[str, int] = defaultdict(count().__next__)
-        columns, ends = _columns(map(index.__getitem__, analyzer(text)) for text in texts)
-        return cls(list(index)), _matrix(columns, ends, len(index))
+    def commonest(cls, frequencies: Counter[str], at_most: int = MAX_TERMS) -> Self:
+        return cls([term for term, _ in frequencies.most_common(at_most)])
 
-    def subset(self, kept: Ints) -> Self:
-        return type(self)([self.terms[at] for at in kept.tolist()])
+    def counts(self, texts: Iterable[str]) -> Sparse:
+        """Return the (N, V) float32 counts of the words."""
+        return count_matrix((self.columns(words(text)) for text in texts), len(self.terms))
 
-    def counts(self, texts: Iterable[str], analyzer: Analyzer = words) -> Sparse:
-        """Return the (N, V) float32 counts. Terms that are not in the vocabulary are passed over."""
-        find = self._index.get
-        columns, ends = _columns(map(find, analyzer(text), repeat(-1)) for text in texts)
-        known = columns >= 0
-        return _matrix(columns[known], np.append(0, np.cumsum(known))[ends], len(self.terms))
+    def columns(self, terms: Iterable[str]) -> list[int]:
+        """Return the position of each term, passing over those that are not in the vocabulary."""
+        return [at for at in map(self._index.get, terms) if at is not None]
 
     @cached_property
     def _index(self) -> dict[str, int]:
         return {term: at for at, term in enumerate(self.terms)}
 
 
-def commonest(counts: Sparse, min_rows: int = 1) -> Ints:
-    """Return the columns that are filled in the most rows, in their order."""
-    n_rows = np.bincount(counts.indices, minlength=counts.shape[1])
-    kept = np.sort(np.argsort(-n_rows, kind="stable")[:_MAX_TERMS])
-    return np.asarray(kept[n_rows[kept] >= min_rows])
+def count_matrix(rows: Iterable[list[int]], width: int) -> Sparse:
+    """Count how often each row names each column."""
+    from scipy.sparse import csr_array  # slow to load
 
-
-def _columns(rows: Iterable[Iterable[int]]) -> tuple[Ints, Ints]:
-    """Lay the rows end to end, and return that with the place where each ends, after a first 0."""
     columns, ends = array("i"), array("i", [0])
     for row in rows:
         if not len(ends) % 1024:
             checkpoint()
-        columns.extend(row)
+        columns.fromlist(row)
         ends.append(len(columns))
-    return np.asarray(columns), np.asarray(ends)
-
-
-def _matrix(columns: Ints, ends: Ints, width: int) -> Sparse:
-    from scipy.sparse import csr_array  # slow to load
-
-    ones = np.ones(len(columns), np.float32)
-    matrix = csr_array((ones, columns, ends.astype(np.int32)), shape=(len(ends) - 1, width))
+    parts = np.ones(len(columns), np.float32), np.asarray(columns), np.asarray(ends)
+    matrix = csr_array(parts, shape=(len(ends) - 1, width))
     matrix.sum_duplicates()
     return matrix

@@ -1,6 +1,6 @@
 """What every learner is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,13 +12,34 @@ from mtbayes.classify.adaptive.experts import Experts, fit_experts
 from mtbayes.classify.adaptive.label_free import nuisance_shares
 from mtbayes.classify.adaptive.shares import class_shares
 from mtbayes.classify.adaptive.subsets import evenly, spans_of
-from mtbayes.classify.adaptive.twins import unlabeled_copies
 from mtbayes.classify.predictor.predictor import Term
 from mtbayes.classify.predictor.transform import Transform, blocks
-from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
+from mtbayes.classify.predictor.views import Viewed
+from mtbayes.classify.training import KnownParameters, TrainingSet
 
 _SCORED_CELLS, _MIN_SCORED_ROWS = 20_000, 100
 _LABELS_FOR_CURVES = 200
+
+
+@dataclass(frozen=True)
+class SomeRows:
+    """An (N, D) array of which only some rows exist. They keep their positions in the training set."""
+
+    values: Floats  # (n, D)
+    places: Ints  # (N,), of each row among the values; n for a row that is not there
+
+    @classmethod
+    def of(cls, values: Floats, rows: Ints, n_rows: int) -> Self:
+        places = np.full(n_rows, len(rows))
+        places[rows] = np.arange(len(rows))
+        return cls(values, places)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.places), self.values.shape[1]
+
+    def __getitem__(self, rows: Ints) -> Floats:
+        return np.asarray(self.values[self.places[rows]])
 
 
 @dataclass(frozen=True)
@@ -29,10 +50,12 @@ class Inputs:
     known: KnownParameters
     seed: int
     transform: Transform
-    z: Floats  # (N, D), every row as transformed
+    z: Floats | SomeRows  # (N, D), the coordinates that the learners work in
     labeled: Ints  # the labelled rows to fit on
+    unlabeled: Ints  # the others that have coordinates
     scored: Ints  # (A,), those of them that get held-out logits, in the order of their tasks
     twins: Ints  # (N,), the same number for equal rows, which are held out together
+    unlabeled_copies: Ints  # the unlabelled rows that equal a labelled one
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -60,10 +83,6 @@ class Inputs:
         return nuisance_shares(self)
 
     @cached_property
-    def unlabeled_copies(self) -> Ints:
-        return unlabeled_copies(self.training, self.z)
-
-    @cached_property
     def spans(self) -> list[slice]:
         """Return where each task's rows are among the scored ones."""
         return spans_of(self.training.tasks[self.scored], self.training.n_tasks)
@@ -82,7 +101,7 @@ class Inputs:
         return np.concatenate([self.scored[self.spans[task]], others])
 
     def unlabeled_of(self, task: int) -> Ints:
-        return np.flatnonzero((self.training.tasks == task) & (self.training.labels == UNLABELED))
+        return np.asarray(self.unlabeled[self.training.tasks[self.unlabeled] == task])
 
     def sample(self, n_rows: int) -> Ints:
         """Return the scored rows, and then other labelled ones up to that number."""
@@ -92,7 +111,7 @@ class Inputs:
         """Return z[rows] @ weights, with no copy of all those rows."""
         single = weights.astype(np.float32)
         parts = [self.z[rows[block]] @ single for block in blocks(len(rows), self.z.shape[1])]
-        return np.concatenate(parts or [self.z[:0] @ single], axis=-2)
+        return np.concatenate(parts or [self.z[rows] @ single], axis=-2)
 
     def folds(self, rows: Ints, n_folds: int) -> Ints:
         """Deal rows into folds, evenly by task and class. Twins get the same fold."""
@@ -113,7 +132,7 @@ class Candidates:
     names: list[str]  # (C,), as a reply shows them
     held_out: Floats  # (C, K, A), the logits of each scored row from a fit that did not see its label
     prior: Floats  # (T, C), the weight of each in each task before any label; 0 where it is not on offer
-    weighted_sum: Callable[[Floats], list[Term]]  # from (T, C) weights
+    weighted_sum: Callable[[Floats], Sequence[Term | Viewed]]  # from (T, C) weights
     same_in_all_tasks: bool = False  # then all the labels weigh the candidates together
 
     @classmethod

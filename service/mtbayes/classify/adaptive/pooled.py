@@ -17,11 +17,14 @@ from mtbayes.classify.adaptive.error import signal_score
 from mtbayes.classify.adaptive.inputs import Candidates, Inputs, Learner
 from mtbayes.classify.adaptive.label_free import offset_for_shift
 from mtbayes.classify.adaptive.learners.kernel import learn_kernel
-from mtbayes.classify.predictor.predictor import Term
+from mtbayes.classify.classifier import softmax
+from mtbayes.classify.predictor.predictor import Predictor, Term
 from mtbayes.classify.predictor.terms import Linear
+from mtbayes.classify.predictor.views import Viewed
 
 _BEYOND_CHANCE = 2.0  # in standard errors
 _FAR_WEAKER = 0.6
+_NEGLIGIBLE = 0.1
 _UNSEEN_NAMING = 4.0  # in nats
 
 
@@ -34,12 +37,16 @@ class Pool:
 
 
 def learn_pooled(inputs: Inputs, learners: Sequence[Learner]) -> list[Candidates]:
-    common, signal = _common_names(inputs)
-    training = inputs.training
-    labels = np.where(training.labels < 0, training.labels, common[training.tasks, training.labels])
-    renamed = replace(inputs, training=replace(training, labels=labels))
+    training, witnesses = inputs.training, [_majority_scores(inputs)]
+    common, signal = _common_names(inputs, witnesses)
+    renamed = _renamed(inputs, common)
     # The kernel sees a signal that is not linear, and is quick enough to be fitted again.
     scout = learn_kernel(renamed) if learn_kernel in learners else None
+    if scout and training.n_tasks > 1:
+        first, common = common, _common_names(inputs, [*witnesses, _as_in_largest_task(renamed, scout)])[0]
+        if (common != first).any():
+            renamed = _renamed(inputs, common)
+            scout = learn_kernel(renamed)
     members = _members(renamed, signal, scout)
     renaming = np.eye(training.n_classes, dtype=np.float32)[common].mT
     pool = Pool(
@@ -58,7 +65,7 @@ def _for_all_tasks(inputs: Inputs, pool: Pool, offer: Candidates) -> Candidates:
     for task, span in enumerate(inputs.spans):
         held_out[..., span] = held_out[:, pool.renaming[task].argmax(axis=0), span]
 
-    def weighted_sum(weights: Floats) -> list[Term]:
+    def weighted_sum(weights: Floats) -> list[Term | Viewed]:
         terms = [term.mapped(pool.renaming) for term in offer.weighted_sum(weights)]
         offsets = np.zeros(inputs.shares.shape)
         for task in np.flatnonzero(~inputs.counts.any(axis=1)).tolist():
@@ -70,40 +77,72 @@ def _for_all_tasks(inputs: Inputs, pool: Pool, offer: Candidates) -> Candidates:
     )
 
 
-def _logits(inputs: Inputs, terms: list[Term], task: int, rows: Ints) -> Floats:
-    features, z = inputs.training.features[rows], inputs.z[rows]
-    return np.asarray(sum(term.logits(features, z, task) for term in terms))
+def _logits(inputs: Inputs, terms: Sequence[Term | Viewed], task: int, rows: Ints) -> Floats:
+    features, z, predictor = (
+        inputs.training.features[rows],
+        inputs.z[rows],
+        Predictor.of(inputs.transform, terms),
+    )
+    curved = sum(term.logits(features, z, task) for term in predictor.curved)
+    return predictor.linear.logits(features, z, task) + curved
 
 
-def _common_names(inputs: Inputs) -> tuple[Ints, Floats]:
+def borrowing_shares(inputs: Inputs) -> Floats:
+    """Return the (T,) shares of the tasks in the logits of one never seen, which is taken to be like most."""
+    shares = (_majority(inputs) + 1e-9) * np.sqrt(inputs.counts.sum(axis=1))
+    shares *= shares >= _NEGLIGIBLE * shares.max()
+    return np.asarray(shares / shares.sum())
+
+
+def _majority(inputs: Inputs) -> Floats:
+    """Return how far each task's expert goes with what most of them say, or 0 if it goes against it."""
+    leading = np.linalg.eigh(inputs.experts.agreement).eigenvectors[:, -1]
+    return np.asarray(np.maximum(leading * np.sign(leading @ np.sqrt(inputs.counts.sum(axis=1)) + 1e-9), 0))
+
+
+def _majority_scores(inputs: Inputs) -> Floats:
+    """Return the (K, A) scores that each task's rows get from the experts of the other tasks."""
+    experts, majority = inputs.experts, _majority(inputs)
+    theirs = (np.tensordot(majority * may_borrow, experts.weights, 1) for may_borrow in experts.may_borrow)
+    return np.hstack(
+        [inputs.project(inputs.scored[span], w).T for span, w in zip(inputs.spans, theirs, strict=True)]
+    )
+
+
+def _as_in_largest_task(inputs: Inputs, offer: Candidates) -> Floats:
+    """Return the (K, A) probabilities that the rows would get there, where their own labels count little."""
+    terms = offer.weighted_sum(offer.prior / offer.prior.sum(axis=1, keepdims=True))
+    return softmax(_logits(inputs, terms, int(inputs.counts.sum(axis=1).argmax()), inputs.scored)).T
+
+
+def _renamed(inputs: Inputs, common: Ints) -> Inputs:
+    training = inputs.training
+    labels = np.where(training.labels < 0, training.labels, common[training.tasks, training.labels])
+    return replace(inputs, training=replace(training, labels=labels))
+
+
+def _common_names(inputs: Inputs, witnesses: list[Floats]) -> tuple[Ints, Floats]:
     """Return the (T, K) common name of each task's classes, and each task's signal in standard errors.
 
-    A task's labels are matched to the scores of the majority's experts. A naming that no task has plainly
-    shown needs more evidence than the best of so many would get by chance.
+    A task's labels are matched to the most telling witness, which is (K, A) scores in the common names. A
+    naming that no task has plainly shown needs more evidence than the best of so many would get by chance.
     """
     (n_tasks, _, n_classes), experts = inputs.shape, inputs.experts
-    leading = np.linalg.eigh(experts.agreement).eigenvectors[:, -1]
-    majority = np.maximum(leading * np.sign(leading @ np.sqrt(inputs.counts.sum(axis=1)) + 1e-9), 0)
     common, signal = np.tile(np.arange(n_classes), (n_tasks, 1)), np.zeros(n_tasks)
     shown, unseen_log_prior = Counter([tuple(range(n_classes))]), -_UNSEEN_NAMING - math.lgamma(n_classes)
     given, largest = inputs.known.correlation, inputs.counts.sum(axis=1).argmax()
     for task in sorted(experts.paths, key=lambda task: -experts.paths[task].cloud.n_rows):
-        span, theirs = (
-            inputs.spans[task],
-            np.tensordot(majority * experts.may_borrow[task], experts.weights, 1),
-        )
-        scores, labels = (
-            inputs.project(inputs.scored[span], theirs).T,
-            inputs.training.labels[inputs.scored[span]],
-        )
-        log_priors = {_best_naming(scores, labels): unseen_log_prior} | {
-            names: math.log(n) for names, n in shown.items()
-        }
+        span = inputs.spans[task]
+        scores, labels = [each[:, span] for each in witnesses], inputs.training.labels[inputs.scored[span]]
+        log_priors = {_best_naming(each, labels): unseen_log_prior for each in scores}
+        log_priors |= {names: math.log(n) for names, n in shown.items()}
         if given is not None and n_classes == 2 and given[task, largest] < 0:
             log_priors[1, 0] = -_UNSEEN_NAMING * given[task, largest]
-        fits = {
-            names: signal_score(scores, np.array(names)[labels], independent=True) for names in log_priors
-        }
+        by_witness = [
+            {names: signal_score(each, np.array(names)[labels], independent=True) for names in log_priors}
+            for each in scores
+        ]
+        fits = max(by_witness, key=lambda fits: max(fits.values()))
         common[task] = best = max(fits, key=lambda names: log_priors[names] + max(fits[names], 0) ** 2 / 2)
         shown[best] += fits[best] > _BEYOND_CHANCE
         signal[task] = max(fits[best], signal_score(experts.held_out[:, span], labels))

@@ -11,11 +11,10 @@ from mtbayes.classify.predictor.transform import Transform, blocks, signed_root
 from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.errors import UnsuitableData
 
-_MAX_LEVELS = 1000  # that get a 0/1 column, over all the categories
+_MAX_LEVELS = 300  # that get a dense 0/1 column, over all the categories; the rest are a sparse view
 _PILOT_CELLS, _PILOT_ROWS, _PILOT_COLUMNS = 20_000, (90, 1000), 256
 _ZEROS_LEAD, _LENGTH_COST = 0.2, 4.0  # as shares of the labels' variance
 _ZERO_PROBE_ROWS = 20
-_ZEROS_DOUBT = 2.0  # in standard errors of the sample's verdict
 _SAMPLE_CELLS = 1 << 16
 _TAIL, _FENCE_WIDTHS = 0.05, 1.5
 _KURTOSIS_POWER = 0.1
@@ -30,6 +29,8 @@ def learn_transform(training: TrainingSet) -> Transform:
     The second suits counts and pixels, where the length of a row is a nuisance. A ridge regression of a
     sample chooses by its leave-one-out error.
     """
+    if not training.features.shape[1]:
+        return Transform.identity(0)
     return _scaled(training, _unscaled(training, roots=_prefers_roots(training)))
 
 
@@ -40,7 +41,7 @@ def _prefers_roots(training: TrainingSet) -> bool:
     if len(rows) < 2:
         rows = evenly(np.arange(len(training.labels)), size)
     cells = training.features[rows]
-    if np.mean((cells < 0).any(axis=1)) >= 0.5:
+    if np.mean((cells < 0).any(axis=1)) >= 0.5 or sum(training.n_levels) > _MAX_LEVELS:
         return False
     # Zeros in any task speak for counts, but not those of 0/1 columns or of categories.
     counted = (cells * (cells - 1) != 0).any(axis=0) & (
@@ -58,20 +59,23 @@ def _prefers_roots(training: TrainingSet) -> bool:
     sample = replace(
         training, features=cells[:, columns], labels=training.labels[rows], tasks=np.zeros_like(rows)
     )
-    standard, roots = (_losses(sample, training.tasks[rows], roots) for roots in (False, True))
-    gains = standard - roots
-    doubt = _ZEROS_DOUBT * zeros * np.linalg.norm(gains - gains.mean())
-    return bool(gains.sum() + _ZEROS_LEAD * zeros + doubt > cost)
+    standard, roots = (
+        held_out_loss(
+            _scaled(sample, _unscaled(sample, roots)).apply(sample.features),
+            replace(sample, tasks=training.tasks[rows]),
+        )
+        for roots in (False, True)
+    )
+    return bool(standard - roots + _ZEROS_LEAD * zeros > cost)
 
 
-def _losses(sample: TrainingSet, tasks: Ints, roots: bool) -> Floats:
-    """Return each row's squared leave-one-out error at the best ridge, over the labels' sum of squares."""
-    z = _scaled(sample, _unscaled(sample, roots)).apply(sample.features)
-    for rows in _task_rows(tasks):
+def held_out_loss(z: Floats, sample: TrainingSet) -> float:
+    """Return the share of the labels' variance that is left by the best ridge, in leave-one-out scores."""
+    for rows in _task_rows(sample.tasks):
         z[rows] -= z[rows].mean(axis=0)
     path = ridge_path(z, sample.labels, sample.n_classes, len(z))
-    losses = np.sum((path.targets - path.held_out(path.coefficients, path.leverage)) ** 2, axis=1)
-    return np.asarray(losses[losses.sum(axis=1).argmin()] / (np.sum(path.targets**2) + 1))
+    losses = np.sum((path.targets - path.held_out(path.coefficients, path.leverage)) ** 2, axis=(1, 2))
+    return float(losses.min() / (np.sum(path.targets**2) + 1))
 
 
 def _task_rows(tasks: Ints) -> list[Ints]:

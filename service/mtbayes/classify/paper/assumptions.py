@@ -15,6 +15,8 @@ _ORDINARY_MEAN = 2.0  # its length, in units of the noise
 _VISIBLE_OVERLAP = 0.3  # below it two humps look like one
 _DECISIVE_LOG_ODDS, _HARMLESS_LOG_ODDS_PER_ROW = 6.0, 0.005
 _HARMLESS_IMBALANCE, _BY_CHANCE = 0.1, 0.0027
+_CUT_STANDARD_ERRORS, _CUT_LEADS = 3.0, (0.03, 0.25)  # an exponential column has a lead of 0.01
+_TAIL_ROWS, _TAIL_COLUMNS, _HARMLESS_KURTOSIS = 1000, 50, 1.0
 _SUBGROUP_ODDS = 0.25  # before the rows are seen
 _SUBGROUP_STRENGTHS = np.array([0.1, 0.25, 0.5])  # what one label may add to the chi-square of their test
 
@@ -126,17 +128,27 @@ def _is_one_hump(rows: TaskRows, posterior: Posterior, task: int) -> bool:
     return bool(sign > 0 and log_odds > _HARMLESS_LOG_ODDS_PER_ROW * len(white) * n_rows + by_chance)
 
 
+def has_heavy_tails(rows: TaskRows) -> bool:
+    """Test whether most columns have an excess kurtosis that a Gaussian would not."""
+    cells = rows.features[spread_out(len(rows), _TAIL_ROWS), :_TAIL_COLUMNS].astype(float)
+    squares = np.square(cells - cells.mean(axis=0))
+    kurtosis = np.mean(squares**2, axis=0) / (squares.mean(axis=0) ** 2 + 1e-300)
+    return bool(np.median(kurtosis) - 3 > _HARMLESS_KURTOSIS)
+
+
 def splits_in_two(rows: TaskRows, direction: Floats) -> bool:
     """Test whether the rows form two groups along a direction, whatever their noise.
 
-    Excess kurtosis less squared skewness is -2 for two points, 0 for a Gaussian, and more for heavy tails.
+    The best cut must explain more than the 2 / pi that it does of a Gaussian's variance (Duda and Hart,
+    1973). A few far rows can do that too, but they make the excess kurtosis pass the squared skewness.
     """
-    scores = project(rows.features, direction)
-    if scores.std() == 0:
+    scores = np.sort(project(rows.features, direction))
+    if scores[0] == scores[-1]:
         return False
-    scores = (scores - scores.mean()) / scores.std()
-    shape = np.mean(scores**4) - 3 - np.mean(scores**3) ** 2
-    return bool(shape < max(-2 * np.sqrt(24 / len(rows)), -1.5))
+    n_rows, below, scores = len(scores), np.arange(1, len(scores)), (scores - scores.mean()) / scores.std()
+    lead = np.max(np.cumsum(scores, dtype=float)[:-1] ** 2 / below / (n_rows - below)) - 2 / np.pi
+    by_chance = np.clip(_CUT_STANDARD_ERRORS * np.sqrt(8 * (np.pi - 3) / n_rows) / np.pi, *_CUT_LEADS)
+    return bool(lead > by_chance and np.mean(scores**4) - 3 < np.mean(scores**3) ** 2)
 
 
 def classes_are_uneven(rows: TaskRows, posterior: Posterior, task: int) -> bool:

@@ -10,6 +10,7 @@ from mtbayes.classify.fit import Iteration
 from mtbayes.classify.paper.assumptions import (
     classes_are_uneven,
     follows_model,
+    has_heavy_tails,
     labels_are_uneven,
     lies_near_origin,
     origin_is_midpoint,
@@ -122,8 +123,8 @@ def _solve(tasks: list[TaskRows], correlation: Floats | None, seed: int) -> Solu
             used, posterior, converged = tasks, cautious, False
             found, swap = confirm(tasks, groups, screening, cautious)
             follows = diverged and follows_model(tasks, cautious, groups.all_blind & found)
-    if not follows:  # a large eigenvalue then proves nothing
-        for t in np.flatnonzero(groups.all_blind):
+    for t in np.flatnonzero(groups.all_blind):
+        if not follows or has_heavy_tails(tasks[t]):  # a large eigenvalue then proves nothing
             found[t] &= splits_in_two(tasks[t], screening.directions[t, 0])
 
     return Solution(

@@ -10,6 +10,8 @@ from mtbayes.arrays import Floats
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.terms import Linear
 from mtbayes.classify.predictor.transform import Transform
+from mtbayes.classify.predictor.views import Embedding, Ngrams, RareLevels, SparseColumns
+from mtbayes.errors import InvalidInput
 
 
 @dataclass(frozen=True)
@@ -26,18 +28,37 @@ class MatrixForm:
     length_weights: Floats  # (D,) or (0,)
 
     @classmethod
-    def of(cls, predictor: Predictor, n_levels: Sequence[int]) -> Self:
-        """Fold the transform into the linear term. The predictor must have no other."""
+    def of(cls, predictor: Predictor, n_levels: Sequence[int], n_sparse: int = 0) -> Self:
+        """Fold the transform into the linear term. The sparse columns come last."""
+        if any(isinstance(term.view, Ngrams | Embedding) for term in predictor.viewed):
+            raise InvalidInput(
+                "model_id: this classifier reads text, so it is no matrix of weights on your columns. To "
+                "export weights, send counts of your own terms as sparse rows."
+            )
         transform, linear = predictor.transform, predictor.linear
         n_numbers = len(transform.fill)
         starts = np.cumsum([n_numbers, *n_levels])
         places = np.append(
             np.arange(n_numbers), starts[transform.level_columns - n_numbers] + transform.level_codes
         )
-        weights, lengths = np.zeros((*linear.intercepts.shape, starts[-1])), np.zeros(starts[-1])
+        lengths = np.zeros(starts[-1] + n_sparse)
+        weights = np.zeros((*linear.intercepts.shape, len(lengths)))
         weights[..., places], lengths[places] = linear.weights.mT * transform.gain, transform.gain**2
         intercepts = linear.intercepts - weights[..., places] @ transform.origin
-        return cls(weights, intercepts, lengths if transform.roots else lengths[:0])
+        roots = [transform.roots] if len(places) else []
+        for term in predictor.viewed:
+            if isinstance(view := term.view, RareLevels):
+                firsts = np.repeat(starts[view.columns - n_numbers] - view.starts, view.n_levels)
+                weights[..., firsts + np.arange(len(firsts))] += term.weights.mT
+            elif isinstance(view, SparseColumns):
+                weights[..., starts[-1] :], lengths[starts[-1] :] = term.weights.mT * view.gain, view.gain**2
+                roots.append(view.roots)
+        if len(roots) > 1 and any(roots):
+            raise InvalidInput(
+                "model_id: this classifier scales its sparse columns apart from its other ones, so it is no "
+                "single matrix of weights. To export it, send all the columns as sparse."
+            )
+        return cls(weights, intercepts, lengths if any(roots) else lengths[:0])
 
     def predictor(self, n_levels: Sequence[int], fill: Sequence[float] | None) -> Predictor:
         """Wrap the matrix in a transform that only fills gaps and encodes categories."""

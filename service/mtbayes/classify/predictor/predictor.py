@@ -1,74 +1,111 @@
 """A fitted classifier of any method."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Sparse
 from mtbayes.classify.classifier import softmax
 from mtbayes.classify.predictor.forest import Forest
 from mtbayes.classify.predictor.terms import Kernel, Linear, Splines
 from mtbayes.classify.predictor.transform import Transform
+from mtbayes.classify.predictor.views import View, Viewed, sketch
 from mtbayes.features import Features
+from mtbayes.progress import checkpoint
 
 Term = Linear | Splines | Kernel | Forest
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _VIEWED_AT_ONCE = 2048, 512
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """Class probabilities are the softmax of a linear term plus any curved ones."""
+    """Class probabilities are the softmax of a sum: a linear term and any curved ones, which read the dense
+    columns, and a linear term for each view of the text and the sparse columns.
+    """
 
     transform: Transform
     linear: Linear
     curved: tuple[Splines | Kernel | Forest, ...] = ()
+    viewed: tuple[Viewed, ...] = ()
     borrowing: Floats | None = None  # (T,), each task's share in the logits of one never seen; else even
 
     @classmethod
-    def of(cls, transform: Transform, terms: list[Term]) -> Self:
-        """Fold the linear terms into one."""
+    def of(cls, transform: Transform, terms: Sequence[Term | Viewed]) -> Self:
+        """Fold the linear terms into one, and those of each view."""
         linear = [term for term in terms if isinstance(term, Linear)]
         weights = sum((term.weights for term in linear[1:]), linear[0].weights)
-        folded = Linear(weights.astype(np.float32), np.sum([term.intercepts for term in linear], axis=0))
-        return cls(transform, folded, tuple(term for term in terms if not isinstance(term, Linear)))
+        intercepts = np.sum([term.intercepts for term in linear], axis=0)
+        weights = np.broadcast_to(weights, (len(intercepts), *weights.shape[1:])).astype(
+            np.float32, order="C"
+        )
+        viewed: dict[int, Viewed] = {}
+        for term in terms:
+            if isinstance(term, Viewed):
+                same = viewed.get(id(term.view))
+                viewed[id(term.view)] = (
+                    term if same is None else Viewed(term.view, same.weights + term.weights)
+                )
+        curved = tuple(term for term in terms if not isinstance(term, Linear | Viewed))
+        return cls(transform, Linear(weights, intercepts), curved, tuple(viewed.values()))
 
     @cached_property
     def products(self) -> int:
         """Estimate the work of one row, in multiplications."""
-        return int(self.linear.weights[0].size + sum(term.products for term in self.curved))
+        terms = sum(term.products for term in self.curved) + sum(term.view.products for term in self.viewed)
+        return int(self.linear.weights[0].size + terms)
 
     @cached_property
-    def _curved_by_task(self) -> list[list[Term]]:
+    def _used_by_task(self) -> list[tuple[list[Term], list[Viewed]]]:
         return [
-            [term for term in self.curved if term.weights[task].any()]
+            (
+                [t for t in self.curved if t.weights[task].any()],
+                [t for t in self.viewed if t.weights[task].any()],
+            )
             for task in range(len(self.linear.weights))
         ]
 
     def logits(self, features: Features | Floats, task: int) -> Floats:
         """Return the (N, K) logits of N rows of one task. Task T, after the last, is one never seen."""
+        if not isinstance(features, Features):
+            features = Features(features)
         if task == len(self.linear.weights):
             return self._borrowed_logits(features)
-        features = features.dense if isinstance(features, Features) else features
-        logits = np.empty((len(features), self.linear.intercepts.shape[1]))
+        logits, (curved, viewed) = (
+            np.empty((len(features), self.linear.intercepts.shape[1])),
+            self._used_by_task[task],
+        )
         for start in range(0, len(features), _ROWS_AT_ONCE):
-            rows, out = features[start : start + _ROWS_AT_ONCE], logits[start : start + _ROWS_AT_ONCE]
+            rows, out = features.dense[start : start + _ROWS_AT_ONCE], logits[start : start + _ROWS_AT_ONCE]
             z = self.transform.apply(rows, self.linear.weights.dtype)
             out[:] = self.linear.logits(rows, z, task)
-            for term in self._curved_by_task[task]:
+            for term in curved:
                 out += term.logits(rows, z, task)
+        for each in viewed:
+            for block, matrix in _in_blocks(each.view, features):
+                logits[block] += matrix @ each.weights[task]
         return logits
 
-    def _borrowed_logits(self, features: Features | Floats) -> Floats:
+    def _borrowed_logits(self, features: Features) -> Floats:
         n_tasks = len(self.linear.weights)
         shares = np.full(n_tasks, 1 / n_tasks) if self.borrowing is None else self.borrowing
         lenders = np.flatnonzero(shares).tolist()
         return np.asarray(sum(shares[task] * self.logits(features, task) for task in lenders))
 
     def coordinates(self, features: Features) -> Floats:
-        """Return (N, d) float32 coordinates, in which rows that are alike lie near each other."""
-        return self.transform.apply(features.dense)
+        """Return (N, d) float32 coordinates, in which rows that are alike lie near each other.
+
+        A view counts for as much as all the dense columns, whose squares have a mean of about 1.
+        """
+        z = self.transform.apply(features.dense)
+        scale = np.float32(1 if self.transform.roots else max(z.shape[1], 1) ** 0.5)
+        sketches = [
+            scale * np.vstack([sketch(matrix) for _, matrix in _in_blocks(term.view, features)])
+            for term in self.viewed
+        ]
+        return np.hstack([z, *sketches]) if sketches else z
 
     def probabilities(self, features: Features | Floats, task: int) -> Floats:
         """Return the (N, K) class probabilities of N rows of one task."""
@@ -78,6 +115,12 @@ class Predictor:
         """Multiply each task's logits by one of (T,) factors, and add (T, K) offsets."""
         matrices = factors[:, None, None] * np.eye(offsets.shape[1])
         constant = Linear.constant(offsets, len(self.transform.gain))
-        return self.of(
-            self.transform, [constant, *(term.mapped(matrices) for term in (self.linear, *self.curved))]
-        )
+        terms: list[Term | Viewed] = [self.linear, *self.curved, *self.viewed]
+        return self.of(self.transform, [constant, *(term.mapped(matrices) for term in terms)])
+
+
+def _in_blocks(view: View, features: Features) -> Iterator[tuple[slice, Sparse | Floats]]:
+    for start in range(0, len(features), _VIEWED_AT_ONCE):
+        checkpoint()
+        block = slice(start, start + _VIEWED_AT_ONCE)
+        yield block, view.matrix(features if len(features) <= _VIEWED_AT_ONCE else features[block])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -37,6 +38,11 @@ class Transform:
     origin: Floats  # (D,), zero with `roots`
     gain: Floats  # (D,), zero for a constant column
     roots: bool = False
+
+    @classmethod
+    def identity(cls, width: int) -> Self:
+        bounds, zeros, none = np.full(width, np.inf), np.zeros(width), np.empty(0, int)
+        return cls(-bounds, bounds, zeros, none, none, zeros, np.ones(width))
 
     def cells(self, features: Floats) -> Floats:
         """Return the (N, D) cells, which are still in the caller's units."""

@@ -23,6 +23,8 @@ from mtbayes.classify.predictor.terms import Kernel, Landmarks, Linear, squash
 _PRIOR = 1.0
 _RIDGES = np.array([0.08, 0.6])
 _LANDMARKS, _PILOT_LANDMARKS = (160, 256), 96
+# Many classes have a long boundary, and get few trees each.
+_LANDMARKS_PER_CLASS, _ROWS_PER_LANDMARK, _MAX_LANDMARKS = 48, 8, 1200
 _TASK_GAP = 0.03  # in squared distance, where that of two rows is 2 on average
 _TASK_BALANCE = 0.75  # 0 draws landmarks evenly over the rows, and 1 evenly over the tasks
 _FIRST_FLOOR, _FLOOR = 0.5, 0.03  # of the mean relevance
@@ -58,7 +60,10 @@ def learn_kernel(inputs: Inputs) -> Candidates | None:
     n_tasks, dimension, n_classes = inputs.shape
     sample = inputs.sample(min(_MAX_ROWS, 4 * _LANDMARK_CELLS // dimension))
     halves, n_scored = inputs.folds(sample, 2), len(inputs.scored)
-    n_landmarks = min(max(_LANDMARKS[0], _LANDMARKS[1] - dimension // 2), _LANDMARK_CELLS // dimension)
+    wanted = min(_LANDMARKS_PER_CLASS * n_classes, len(sample) // _ROWS_PER_LANDMARK, _MAX_LANDMARKS)
+    n_landmarks = min(
+        max(_LANDMARKS[0], _LANDMARKS[1] - dimension // 2, wanted), _LANDMARK_CELLS // dimension
+    )
     if np.bincount(halves, minlength=2).min() < 2 or n_landmarks < _PILOT_LANDMARKS:
         return None
     u, truth = squash(inputs.z[sample]), np.eye(n_classes, dtype=np.float32)[inputs.training.labels[sample]]

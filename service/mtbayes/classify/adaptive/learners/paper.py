@@ -10,19 +10,20 @@ from mtbayes.classify.adaptive.shares import not_labeled_yet
 from mtbayes.classify.adaptive.subsets import evenly
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import Fit, PaperModel
-from mtbayes.classify.paper import fit_if_model_holds, fit_paper
+from mtbayes.classify.paper import fit_if_model_holds
 from mtbayes.classify.paper.assumptions import orthonormal
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.terms import Linear
 from mtbayes.classify.predictor.transform import Transform, blocks
-from mtbayes.classify.training import UNLABELED, KnownParameters, TrainingSet
+from mtbayes.classify.training import UNLABELED, TrainingSet
 
 NAME = "paper"
-RESCALED = "The columns differ in scale, or are counts or categories, while the paper's noise is isotropic."
+RESCALED = (
+    "The columns differ in scale, or are counts, categories or text, while the paper's noise is isotropic."
+)
 OUTDONE = "The held-out labels disagree with the paper's model, or favour other learners."
 _PRIOR = 150.0
 _LEADING_SHARE = 0.3
-_UNEQUAL_UNITS = 3.0
 _PASSED_OVER = 0.1
 _PROBED_ROWS, _SPREAD_RATIO, _STANDARD_ERRORS = 200, 2.0, 5.0
 
@@ -79,24 +80,6 @@ def where_it_leads(fit: Fit, own: Fit, inputs: Inputs) -> Fit:
     if (own.error.low > fit.error.high).any() or (fit.error.low > own.error.high).any():
         return fit
     return replace(own, classifier=fit.classifier, learners=fit.learners)
-
-
-def fit_unsupervised(training: TrainingSet, transform: Transform, known: KnownParameters, seed: int) -> Fit:
-    """Find the classes with no label. The columns are rescaled first if their units differ."""
-    gain = transform.gain[transform.gain > 0]
-    rescale = transform.roots or (len(gain) and gain.max() > _UNEQUAL_UNITS * gain.min())
-    rows = (
-        replace(training, features=transform.apply(training.features), n_levels=())
-        if rescale
-        else cleaned(training, transform)
-    )
-    fit = fit_paper(rows, known, seed)
-    found = fit.classifier
-    assert isinstance(found, Classifier)
-    term = Linear(found.weights.mT, found.intercepts) if rescale else on_coordinates(fit, transform)
-    return replace(
-        fit, classifier=Predictor.of(transform, [term]), paper_model=RESCALED if rescale else fit.paper_model
-    )
 
 
 def cleaned(training: TrainingSet, transform: Transform) -> TrainingSet:

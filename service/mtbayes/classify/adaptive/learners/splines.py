@@ -38,7 +38,7 @@ def _ramps(inputs: Inputs, n_pieces: int) -> Ramps:
     """Put the knots at quantiles. A number with two values needs no curve."""
     rows, n_numbers = evenly(inputs.labeled, _PROBED_ROWS), len(inputs.transform.fill)
     knots = np.quantile(
-        inputs.z[rows, :n_numbers], np.linspace(0.01, 0.99, n_pieces + 1), axis=0, method="nearest"
+        inputs.z[rows][:, :n_numbers], np.linspace(0.01, 0.99, n_pieces + 1), axis=0, method="nearest"
     ).T
     widths = np.diff(knots)
     rising = widths > 1e-6

@@ -1,0 +1,125 @@
+"""Learning the views of a training set's text, sparse columns and rare categories."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from mtbayes import limits
+from mtbayes.arrays import Floats, Sparse
+from mtbayes.classify.adaptive.bases import row_basis
+from mtbayes.classify.adaptive.representation import held_out_loss
+from mtbayes.classify.adaptive.subsets import evenly
+from mtbayes.classify.predictor.transform import Transform
+from mtbayes.classify.predictor.views import Embedding, Ngrams, RareLevels, SparseColumns, View
+from mtbayes.classify.training import UNLABELED, TrainingSet
+from mtbayes.errors import TooLarge
+from mtbayes.progress import checkpoint
+from mtbayes.text import embedder
+from mtbayes.text.words import MAX_TERMS, Vocabulary, character_ngrams, tokens, with_pairs
+
+MAX_CHARACTERS = 100_000_000  # in all the texts of a fit
+_MAX_WEIGHTS = 50_000_000  # for the n-grams of all the tasks and classes
+_TEXTS_FOR_VOCABULARY = 50_000
+_PILOT_ROWS, _ROOTS_LEAD = 400, 0.02  # the lead is a share of the labels' variance
+
+
+def learn_sparse_views(training: TrainingSet, transform: Transform) -> list[tuple[View, Sparse]]:
+    """Return each view with its (N, V) matrix, whose rows have a mean squared length of about 1."""
+    if (size := sum(sum(map(len, column)) for column in training.texts)) > MAX_CHARACTERS:
+        raise TooLarge(f"The texts have {size:,} characters; the limit of a fit is {MAX_CHARACTERS:,}.")
+    views = [_ngrams(training, column) for column in range(len(training.texts))]
+    if training.sparse is not None:
+        views.append(_sparse_columns(training))
+    if (levels := _rare_levels(training, transform)) is not None:
+        views.append((levels, levels.matrix(training.rows)))
+    return [(view, matrix) for view, matrix in views if matrix.data.any()]
+
+
+def embeddings(training: TrainingSet) -> list[Embedding]:
+    """Return a view of each text column, if this process has an embedder."""
+    if not training.texts or (loaded := embedder.current()) is None:
+        return []
+    return [Embedding(column, loaded.name, loaded.digest) for column in range(len(training.texts))]
+
+
+def _ngrams(training: TrainingSet, column: int) -> tuple[View, Sparse]:
+    """Weigh the terms by their inverse document frequency. The words count for as much as the characters."""
+    texts = training.texts[column][evenly(np.arange(len(training.labels)), _TEXTS_FOR_VOCABULARY)]
+    terms = Counter(chain.from_iterable(with_pairs(tokens(text)) for text in texts))
+    checkpoint()
+    runs: Counter[str] = Counter()
+    for term, frequency in terms.items():
+        for run in character_ngrams(term) if " " not in term else ():
+            runs[run] += frequency
+    room = min(MAX_TERMS, _MAX_WEIGHTS // (2 * len(training.texts) * training.n_tasks * training.n_classes))
+    words, characters = Vocabulary.commonest(terms, room), Vocabulary.commonest(runs, room)
+
+    is_word = np.arange(len(words.terms) + len(characters.terms)) < len(words.terms)
+    view = Ngrams(column, words, characters, np.ones(len(is_word), np.float32))
+    matrix = view.matrix(training.rows)
+    n_rows, squares = _column_sums(matrix)
+    gain = _inverse_frequency(n_rows, matrix.shape[0])
+    for part in (is_word, ~is_word):
+        gain[part] /= np.sqrt(2 * squares[part] @ gain[part] ** 2 / matrix.shape[0]) + 1e-30
+    view = replace(view, gain=gain.astype(np.float32))
+    matrix.data *= view.gain[matrix.indices]
+    return view, matrix
+
+
+def _sparse_columns(training: TrainingSet) -> tuple[View, Sparse]:
+    """Scale each column by the size of its filled cells, and let a sample choose whether to take roots."""
+    assert training.sparse is not None
+    n_total, width = training.sparse.shape
+    if (size := training.n_tasks * training.n_classes * width) > limits.CELLS:
+        raise TooLarge(
+            f"The model would have {size:,} weights, one for each task, class and sparse column; "
+            f"the limit is {limits.CELLS:,}."
+        )
+    n_rows, squares = _column_sums(training.sparse)
+    per_unit = np.sqrt(np.divide(n_rows, squares, out=np.zeros(len(squares)), where=squares > 1e-60))
+    plain = SparseColumns(
+        (per_unit * np.sqrt(n_total / max(n_rows.sum(), 1))).astype(np.float32), roots=False
+    )
+    roots = SparseColumns(
+        (np.sqrt(per_unit) * _inverse_frequency(n_rows, n_total)).astype(np.float32), roots=True
+    )
+
+    rows = evenly(np.flatnonzero(training.labels != UNLABELED), _PILOT_ROWS)
+    view = roots
+    if len(rows) > 1:
+        sample = training.take(rows)
+        losses = [held_out_loss(row_basis(one.matrix(sample.rows))[0], sample) for one in (plain, roots)]
+        view = plain if losses[0] + _ROOTS_LEAD < losses[1] else roots
+    return view, view.matrix(training.rows)
+
+
+def _rare_levels(training: TrainingSet, transform: Transform) -> RareLevels | None:
+    """Take the categories of which some level that occurs has no dense column."""
+    columns = len(transform.fill) + np.arange(len(training.n_levels))
+    dense = np.bincount(transform.level_columns, minlength=training.features.shape[1])
+    left_out = [
+        n > dense[at] and len(np.unique(cells[~np.isnan(cells)])) > dense[at]
+        for at, n, cells in zip(
+            columns, training.n_levels, training.features.T[len(transform.fill) :], strict=True
+        )
+    ]
+    return RareLevels(columns[left_out], np.array(training.n_levels)[left_out]) if any(left_out) else None
+
+
+def _column_sums(matrix: Sparse) -> tuple[Floats, Floats]:
+    """Return each column's number of filled cells, and their sum of squares."""
+    sums = np.zeros((2, matrix.shape[1]))
+    for start in range(
+        0, matrix.nnz, 1 << 22
+    ):  # in blocks, as bincount copies its arguments at 8 bytes a cell
+        columns, cells = matrix.indices[start : start + (1 << 22)], matrix.data[start : start + (1 << 22)]
+        sums += [
+            np.bincount(columns, w, matrix.shape[1]) for w in (cells != 0, np.square(cells, dtype=float))
+        ]
+    return sums[0], sums[1]
+
+
+def _inverse_frequency(n_rows: Floats, n_total: int) -> Floats:
+    return np.asarray(1 + np.log((1 + n_total) / (1 + n_rows)))

@@ -1,0 +1,150 @@
+"""Views: the ways in which text, sparse columns and rare categories become a matrix for a linear term."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import ClassVar, Self
+
+import numpy as np
+
+from mtbayes.arrays import Floats, Ints, Sparse
+from mtbayes.classify.predictor.transform import TINY
+from mtbayes.errors import UnsuitableData, quoted
+from mtbayes.features import Features
+from mtbayes.text import embedder
+from mtbayes.text.words import Vocabulary, character_ngrams, count_matrix, tokens, with_pairs
+
+_SKETCH_BITS = 6
+
+
+@dataclass(frozen=True)
+class Ngrams:
+    """The square roots of how often a text has each token, pair of tokens and run of characters.
+
+    Each is multiplied by its gain, and divided by the square root of the text's length in tokens.
+    """
+
+    name: ClassVar[str] = "ngrams"
+    products: ClassVar[int] = 200_000
+
+    column: int  # among the texts
+    words: Vocabulary
+    characters: Vocabulary
+    gain: Floats  # (V,), of the words and then of the characters
+
+    def matrix(self, features: Features) -> Sparse:
+        lengths: list[int] = []
+        within: dict[str, list[int]] = {}  # the columns of the characters of each token met so far
+        first = len(self.words.terms)
+
+        def columns(text: str) -> list[int]:
+            found = tokens(text)
+            lengths.append(len(found))
+            for token in found:
+                if token not in within:
+                    within[token] = [first + at for at in self.characters.columns(character_ngrams(token))]
+            return [
+                *self.words.columns(with_pairs(found)),
+                *chain.from_iterable(map(within.__getitem__, found)),
+            ]
+
+        matrix = count_matrix(map(columns, features.texts[self.column]), len(self.gain))
+        matrix.data /= np.repeat(np.array(lengths, np.float32), np.diff(matrix.indptr))
+        np.sqrt(matrix.data, out=matrix.data)
+        matrix.data *= self.gain[matrix.indices]
+        return matrix
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A text's sentence embedding, by the one embedder that the weights were fitted to."""
+
+    name: ClassVar[str] = "embedding"
+    products: ClassVar[int] = 50_000_000
+
+    column: int  # among the texts
+    embedder: str
+    digest: str  # of its files
+
+    def matrix(self, features: Features) -> Floats:
+        loaded = embedder.current()
+        if loaded is None or loaded.digest != self.digest:
+            raise UnsuitableData(
+                f"This model needs the sentence embedder {quoted(self.embedder)}, with the files that it had "
+                f"at the fit, and the server has {'none' if loaded is None else 'another'}. "
+                "Set MTBAYES_TEXT_MODEL to it, or fit again."
+            )
+        return loaded.embed(features.texts[self.column].tolist())
+
+
+@dataclass(frozen=True)
+class SparseColumns:
+    """The sparse cells c as c * gain or, with `roots`, as sign(c) sqrt(|c|) * gain at unit length."""
+
+    name: ClassVar[str] = "sparse"
+    products: ClassVar[int] = 10_000
+
+    gain: Floats  # (V,)
+    roots: bool
+
+    def matrix(self, features: Features) -> Sparse:
+        from scipy.sparse import csr_array  # slow to load
+
+        sent = features.sparse
+        assert sent is not None
+        cells = np.copysign(np.sqrt(np.abs(sent.data)), sent.data) if self.roots else sent.data
+        cells = cells * self.gain[sent.indices]
+        if self.roots:
+            rows = np.repeat(np.arange(sent.shape[0], dtype=np.int32), np.diff(sent.indptr))
+            cells /= np.sqrt(np.bincount(rows, np.square(cells)) + TINY).astype(np.float32)[rows]
+        return csr_array((cells, sent.indices, sent.indptr), shape=sent.shape)
+
+
+@dataclass(frozen=True)
+class RareLevels:
+    """A 0/1 column for every level of the categories that have too many for the dense transform."""
+
+    name: ClassVar[str] = "levels"
+    products: ClassVar[int] = 2_000
+
+    columns: Ints  # (C,), among the dense ones
+    n_levels: Ints  # (C,)
+
+    def matrix(self, features: Features) -> Sparse:
+        from scipy.sparse import csr_array  # slow to load
+
+        places = features.dense[:, self.columns] + self.starts
+        known = ~np.isnan(places)
+        ends = np.append(0, np.cumsum(known.sum(axis=1))).astype(np.int32)
+        parts = np.ones(ends[-1], np.float32), places[known].astype(np.int32), ends
+        return csr_array(parts, shape=(len(features), self.n_levels.sum()))
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.asarray(np.cumsum(self.n_levels) - self.n_levels)
+
+
+View = Ngrams | Embedding | SparseColumns | RareLevels
+
+
+@dataclass(frozen=True)
+class Viewed:
+    """The term view.matrix(rows) @ weights[task] of the logits."""
+
+    view: View
+    weights: Floats  # (T, V, K)
+
+    def mapped(self, matrices: Floats) -> Self:
+        return replace(self, weights=self.weights @ matrices.astype(np.float32))
+
+
+def sketch(matrix: Sparse | Floats) -> Floats:
+    """Return a few dense columns that roughly keep the distances between the rows (a count sketch)."""
+    from scipy.sparse import csr_array  # slow to load
+
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    hashes = (matrix.indices.astype(np.uint32) + 1) * np.uint32(0x9E3779B1)
+    hashes = (hashes ^ hashes >> 15) * np.uint32(0x85EBCA6B) >> (31 - _SKETCH_BITS)
+    parts = np.where(hashes & 1, matrix.data, -matrix.data), (hashes >> 1).astype(np.int32), matrix.indptr
+    return np.asarray(csr_array(parts, shape=(matrix.shape[0], 1 << _SKETCH_BITS)).toarray())
