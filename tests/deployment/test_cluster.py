@@ -89,7 +89,8 @@ def cluster(tmp_path_factory):
         patch.setenv("AWS_ACCESS_KEY_ID", "test")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "test-secret")
         patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['s3.port']}")
-        run(disks, folder)
+        # One volume: for more, a new master first waits ten seconds for other servers to join.
+        run(disks, folder, os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"})
         redis = run(["redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", ""], folder)
         env = environment(folder, compute_threads=1, **settings)
         start_worker = partial(run, [sys.executable, "-m", "mtbayes", "worker"], folder, env)

@@ -15,10 +15,20 @@ from mtbayes import __version__
 from mtbayes.api.problems import MEDIA_TYPE, Problem
 from mtbayes.engine.operation import JSON, Operation
 
-_DESCRIPTION = (
-    "For related classification tasks: the lowest error that any method can reach, and the classifier that "
-    "reaches it. Errors are `application/problem+json` with a stable `code`."
-)
+_DESCRIPTION = """\
+For related classification tasks: the lowest error that any method can reach, and the classifier that
+reaches it.
+
+From a file to predictions:
+
+1. **Upload** it with `POST /datasets`. The reply says how it was read, and has its `dataset_id`.
+2. **Fit** with `POST /fit-supervised`. The reply says what error to expect, and has the `model_id`.
+3. **Predict** with `POST /predict`, or `POST /predict/file`.
+
+Every example below runs as shown. Errors are `application/problem+json` with a stable `code`.
+
+With no data yet, start from [the explorer](./).
+"""
 _EXAMPLE_FILE = "id,x,y,label\nfirst,1.8,1.0,yes\nsecond,0.0,-0.8,no\n"
 _FILE_BODY = {
     "required": True,

@@ -5,7 +5,7 @@ function filled(node, attributes, children) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== false) node.setAttribute(name, value);
   }
-  node.append(...children);
+  node.append(...children.flat().filter((child) => child !== false && child != null));
   return node;
 }
 
@@ -16,4 +16,12 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 export const find = (selector) => document.querySelector(selector);
 
-export const percent = (risk) => `${risk > 0 && risk < 1e-3 ? (100 * risk).toPrecision(2) : (100 * risk).toFixed(1)}%`;
+export function percent(share) {
+  if (share > 0 && share < 1e-5) return "under 0.001%";
+  return `${share > 0 && share < 1e-3 ? (100 * share).toPrecision(2) : (100 * share).toFixed(1)}%`;
+}
+
+export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 1 ? 4 : 2 });
+
+// A name inside a sentence.
+export const quoted = (name) => `“${[...name].length > 30 ? `${[...name].slice(0, 29).join("")}…` : name}”`;
