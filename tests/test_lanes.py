@@ -12,10 +12,11 @@ from mtbayes.api.openapi import describe
 from mtbayes.engine import engine
 from mtbayes.engine.call import Answer, Call
 from mtbayes.engine.gathering import Gatherer
-from mtbayes.engine.operation import CSV, JSON, SVG, operation
+from mtbayes.engine.operation import CSV, JSON, SVG, no_work, operation
 from mtbayes.errors import TimedOut
-from mtbayes.operations import datasets, fitting, models, prediction, risk, sweep
+from mtbayes.operations import aliases, datasets, fitting, models, prediction, risk, sweep
 from mtbayes.schemas.base import InPath, Request
+from mtbayes.schemas.models import NamedModel
 from mtbayes.settings import Settings
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace
@@ -102,6 +103,23 @@ def test_a_body_and_a_path_make_one_request_and_only_the_body_is_described():
     document = describe([put_name])
     assert list(document["components"]["schemas"]["Naming"]["properties"]) == ["model_id"]
     assert [one["in"] for one in document["paths"]["/names/{name}"]["put"]["parameters"]] == ["path"]
+
+
+def test_a_get_is_cached_if_it_asks_to_be_and_by_the_model_behind_its_alias(storage, ids):
+    @operation("models/{model_id}/costly", "Models", method="GET", work=no_work, cached=True)
+    def get_costly(request: NamedModel, workspace: Workspace) -> str:
+        return request.model_id
+
+    def ask(model_id):
+        answer = asyncio.run(
+            engine.Engine(storage).answer(call(get_costly, model_id=model_id), asyncio.Event().wait)
+        )
+        return json.loads(answer.result.body), answer.hit
+
+    aliases.set_alias.run(
+        call(aliases.set_alias, {"model_id": ids[0]}, name="a").read(), Workspace(storage, "owner")
+    )
+    assert [ask(ids[0]), ask("a"), ask("example")] == [(ids[0], False), (ids[0], True), ("example", False)]
 
 
 def test_of_requests_answered_together_only_the_culprit_fails():

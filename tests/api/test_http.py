@@ -144,6 +144,13 @@ def test_a_query_is_checked(api, refused):
     assert api.get("/models/example?model_id=other").json()["classes"] == ["no", "yes"]
 
 
+def test_a_model_says_which_columns_it_takes(api):
+    records = [{"age": 20 + at * 7 % 30, "town": "ab"[at % 2], "label": at > 9} for at in range(20)]
+    model_id = api.call("/fit-supervised", {"records": records, "method": "linear"})["model_id"]
+    types = {one["name"]: one["type"] for one in api.get(f"/models/{model_id}").json()["column_types"]}
+    assert types == {"age": "number", "town": "category"}
+
+
 def test_a_large_reply_is_whole_and_one_past_the_limit_is_refused(api, refused):
     labels = np.arange(300) % 100
     fit = {"dataset_id": api.upload(features=labels[:, None] + np.arange(300)[:, None] / 900, labels=labels)}

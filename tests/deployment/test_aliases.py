@@ -55,7 +55,7 @@ def test_it_works_wherever_an_id_does_and_no_cached_reply_outlives_a_move(api, p
     for model_id in (*pair, pair[0]):
         point(api, "anywhere", model_id)
         assert replies("anywhere") == replies(model_id)
-        assert "anywhere" not in json.dumps(replies("anywhere")[:6])
+        assert {reply["model_id"] for reply in replies("anywhere")} == {model_id}
         as_csv = api.post("/predict", json=predict_request("anywhere"), headers={"accept": "text/csv"})
         assert as_csv.headers["x-model-id"] == model_id
     assert api.post("/evaluate", json={"model_id": "anywhere"} | many).headers["x-cache"] == "hit"

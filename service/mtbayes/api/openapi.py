@@ -100,7 +100,7 @@ def _as_fastapi_route(operation: Operation[Any, Any]) -> APIRoute:
     success: dict[str, Any] = {
         "content": {name: {"schema": {"type": "string"}} for name in operation.formats}
     }
-    if (operation.method, operation.status) == ("POST", 200):
+    if operation.cached or (operation.method, operation.status) == ("POST", 200):
         success["headers"] = _CACHE_HEADER
     if "warnings" in getattr(operation.reply, "__dataclass_fields__", ()):
         success["headers"] = success.get("headers", {}) | _WARNINGS_HEADER

@@ -32,7 +32,7 @@ async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> R
     if operation.status == 204:
         return Response(204)
     response = Response(operation.status, answer.result.body, call.media_type)
-    if operation.method == "POST":
+    if operation.cached or operation.method == "POST":
         exchange.cache = "hit" if answer.hit else "miss"
         response.headers.append((b"x-cache", b"hit" if answer.hit else b"miss"))
     if operation.formats:

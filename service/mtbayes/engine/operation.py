@@ -94,19 +94,19 @@ def operation(
     work: Callable[[Any, Workspace], Work] = long_work,
     media_type: str = JSON,
     formats: Mapping[str, Callable[[Any, Any, Workspace], bytes]] | None = None,
-    cached: bool = True,
+    cached: bool | None = None,
     run_many: Callable[[Sequence[Any]], Sequence[Any]] | None = None,
 ) -> Callable[[Callable[[R, Workspace], P]], Operation[R, P]]:
     """The function's name is the operation id, its docstring the description, its annotations the schemas.
 
     A function that returns None replies 204, and bytes go out as they are.
-    Only a POST of JSON is cached, unless `cached` is false. If the reply has a field `warnings`, they also
-    go in a header, for callers who asked for CSV or a picture, and /metrics counts the reply.
+    By default, only a POST of JSON is cached. If the reply has a field `warnings`, they also go in a header,
+    for callers who asked for CSV or a picture, and /metrics counts the reply.
     """
 
     def decorate(run: Callable[[R, Workspace], P]) -> Operation[R, P]:
         request, _, reply = get_type_hints(run, include_extras=True).values()
-        is_cached = cached and method == "POST" and not issubclass(request, Query)
+        is_cached = method == "POST" and not issubclass(request, Query) if cached is None else cached
         status = 204 if reply is type(None) else 200
         return Operation(
             name,

@@ -21,6 +21,7 @@ PRELOADED = [
     "scipy.linalg",
     "scipy.optimize",
     "scipy.sparse",
+    "sklearn.datasets",
     "sklearn.ensemble",
     "mtbayes.pictures.sweep",
 ]

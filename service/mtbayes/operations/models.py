@@ -14,6 +14,7 @@ from mtbayes.errors import InvalidInput, NotFound
 from mtbayes.operations.examples import load_model
 from mtbayes.schemas.models import (
     ListedModel,
+    ModelColumn,
     ModelKind,
     ModelList,
     ModelPage,
@@ -61,6 +62,7 @@ def get_model(request: NamedModel, workspace: Workspace) -> ModelReply:
         **vars(_listed(model.description, aliases)),
         columns=model.encoding.columns,
         categorical=list(model.encoding.levels),
+        column_types=[ModelColumn(*pair) for pair in model.encoding.types.items()],
         fit=model.fit.reply if model.fit else None,
     )
 

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from mtbayes.schemas.base import FloatVector, Id, InPath, NoQuery, Reply, Timestamp, documented_as
 from mtbayes.schemas.datasets import Page
 from mtbayes.schemas.fitting import FitReply
-from mtbayes.tables.table import Label
+from mtbayes.tables.table import Kind, Label
 
 ModelKind = Literal["classifier", "clustering", "reduction"]
 
@@ -52,10 +52,18 @@ class ModelList(TypedDict):
 
 
 @dataclass
+class ModelColumn(Reply):
+    name: str
+    type: Kind
+
+
+@dataclass
 class ModelReply(ListedModel):
     columns: list[str] | None
     """The numeric columns that rows must have, if they were named."""
     categorical: list[str]
+    column_types: list[ModelColumn]
+    """Every named column that it takes."""
     fit: Annotated[dict[str, Any] | None, documented_as(FitReply | None)]
     """The reply of the fit, for a classifier."""
 
