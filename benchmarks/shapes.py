@@ -1,13 +1,17 @@
 """Seeded tables with and without clusters, shared by the benchmark and the tests."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
 from sklearn import datasets
 
 from mtbayes.arrays import Floats, Ints
 
 N_ROWS = 400
+BUNDLED = ("wine", "iris", "breast_cancer", "digits")  # with scikit-learn
 Rng = np.random.Generator
 
 
@@ -61,6 +65,58 @@ def real(name: str, rng: Rng | None = None) -> tuple[Floats, Ints]:
         rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
     kept = slice(None) if rng is None else rng.permutation(len(rows))[:N_ROWS]
     return rows[kept], labels[kept]
+
+
+def penguins() -> pd.DataFrame:
+    """The Palmer penguins, collected by Kristen Gorman and the Palmer Station LTER, and given out as CC0."""
+    return pd.read_csv(Path(__file__).with_name("penguins.csv"))
+
+
+def familiar_tables() -> dict[str, pd.DataFrame]:
+    """Five real tables of measurements in their own units, each with a column `label`."""
+    loaded = {name: getattr(datasets, f"load_{name}")(as_frame=True) for name in BUNDLED}
+    tables = {name: one.data.assign(label=one.target) for name, one in loaded.items()}
+    return {"penguins": penguins().drop(columns=["island", "sex"]), **tables}
+
+
+def with_category(rows: Floats, rng: Rng) -> dict:
+    """The fields of a request for these rows beside a coin flip, or a weekday drawn at random."""
+    values = rng.integers(rng.choice([2, 7]), size=len(rows)).astype(str).tolist()
+    return {"features": rows.tolist(), "categories": [{"name": "chance", "values": values}]}
+
+
+def with_holes(rows: Floats, rng: Rng) -> dict:
+    """Likewise, with half of the columns missing in 30% of the rows, or else with 15% of the cells."""
+    together = np.outer(rng.random(len(rows)) < 0.3, np.arange(rows.shape[1]) % 2)
+    missing = together if rng.random() < 0.5 else rng.random(rows.shape) < 0.15
+    return {"features": np.where(missing, None, rows).tolist()}
+
+
+TOPICS = [
+    ["goal", "match", "team", "coach", "score", "league", "season", "striker"],
+    ["oven", "flour", "butter", "bake", "dough", "sugar", "recipe", "whisk"],
+    ["bond", "yield", "bank", "loan", "shares", "market", "profit", "rate"],
+]
+
+
+def texts(rng: Rng, n_rows: int = 150) -> tuple[list[str], Ints]:
+    """Each has five words of one topic among about ten that any might have."""
+    labels, common = np.arange(n_rows) % 3, ["the", "the", "the", "a", "of", "and", "was", "to", "in", "very"]
+    drawn = ([*rng.choice(TOPICS[label], 5), *rng.choice(common, rng.integers(7, 14))] for label in labels)
+    return [" ".join(rng.permutation(words)) for words in drawn], labels
+
+
+def counts(rng: Rng, n_rows: int = 150, n_columns: int = 600) -> tuple[Ints, Ints]:
+    """Bags of words of three topics, in lengths that differ tenfold."""
+    labels, topics = np.arange(n_rows) % 3, rng.dirichlet(np.full(n_columns, 0.1), 3)
+    return rng.poisson(rng.uniform(20, 200, (n_rows, 1)) * (topics[labels] + topics.mean(axis=0)) / 2), labels
+
+
+def as_sparse(rows: Floats) -> dict:
+    """The field of a request that sends these rows as sparse ones."""
+    matrix = csr_array(rows)
+    arrays = {name: getattr(matrix, name).tolist() for name in ("data", "indices", "indptr")}
+    return {"sparse": arrays | {"n_columns": rows.shape[1]}}
 
 
 # Each signal, with the method that it is meant for.

@@ -151,48 +151,53 @@ def speed(client, arguments):
     print_table([*times, "error", "their error"], reduction_rows(client, arguments.seed))
 
 
-def share_found(client, draw, method, seeds):
-    def found(seed):
-        body = {"dataset_id": client.upload(features=draw(np.random.default_rng(seed))), "method": method}
-        return client.call("/cluster", body)["structure"]["found"]
+VARIANTS = {
+    "as drawn": lambda rows, _: {"features": rows.tolist()},
+    "with a category": shapes.with_category,
+    "with cells missing": shapes.with_holes,
+}
 
-    return np.mean([found(seed) for seed in seeds])
+
+def shares_found(client, draw, variant, method, seeds):
+    """How often structure is found, and how often more than one cluster is given."""
+    bodies = (
+        VARIANTS[variant](draw(rng), rng) | {"method": method} for rng in map(np.random.default_rng, seeds)
+    )
+    replies = [client.call("/cluster", body) for body in bodies]
+    return np.mean([[reply["structure"]["found"], reply["n_clusters"] > 1] for reply in replies], axis=0)
 
 
 def structure(client, arguments):
     seeds = range(arguments.seed, arguments.seed + arguments.draws)
 
-    def on_noise(name):
-        method = CLUSTERING[name][0]
-        for k in (2, 4, None):
+    def on_noise(name, k):
+        method, cells = CLUSTERING[name][0] | {"n_clusters": k}, []
+        for variant in VARIANTS:
             rates = {
-                noise: share_found(client, draw, method | {"n_clusters": k}, seeds)
+                noise: shares_found(client, draw, variant, method, seeds)[int(k is None)]
                 for noise, draw in shapes.NOISES.items()
-                if (name, noise, k) != ("mixture", "500 dimensions", None)  # seconds a draw
+                if (name, noise) != ("mixture", "500 dimensions")  # seconds a draw
             }
             worst = max(rates, key=rates.get)
-            yield [
-                name,
-                k or "chosen",
-                f"{np.mean([*rates.values()]):.1%}",
-                f"{rates[worst]:.0%} ({worst})" if rates[worst] else "0%",
-            ]
+            cells.append(
+                f"{np.mean([*rates.values()]):.1%}" + f" ({worst} {rates[worst]:.0%})" * bool(rates[worst])
+            )
+        return [name, k or "chosen", *cells]
 
     def on_signal(name, method, draw):
         k = int(draw(np.random.default_rng(0))[1].max()) + 1
-        rates = (
-            share_found(client, lambda rng: draw(rng)[0], {"name": method, "n_clusters": n}, seeds)
-            for n in (k, None)
-        )
-        return [name, method, *(f"{rate:.0%}" for rate in rates)]
+
+        def rate(variant, n_clusters):
+            request = {"name": method, "n_clusters": n_clusters}
+            return f"{shares_found(client, lambda rng: draw(rng)[0], variant, request, seeds)[0]:.0%}"
+
+        return [name, method, *(f"{rate(variant, k)}, {rate(variant, None)}" for variant in VARIANTS)]
 
     print_table(
-        ["signal", "method", "found, true number given", "found, number chosen"],
-        (on_signal(name, *signal) for name, signal in shapes.SIGNALS.items()),
+        ["signal", "method", *VARIANTS], (on_signal(name, *one) for name, one in shapes.SIGNALS.items())
     )
     print_table(
-        ["method", "clusters", "found, all noises", "worst noise"],
-        (row for name in CLUSTERING for row in on_noise(name)),
+        ["method", "clusters", *VARIANTS], (on_noise(name, k) for name in CLUSTERING for k in (2, None))
     )
 
 

@@ -68,7 +68,9 @@ def test_degenerate_tables_give_numbers(api, name, rows, n_clusters):
 
 def test_scaling_and_the_dominant_column(api):
     rows = np.column_stack([ROWS, np.random.default_rng(0).normal(size=len(ROWS)) * 1e3])
-    raw = api.call("/cluster", body("kmeans", rows, {"columns": ["a", "b", "loud"]}, n_clusters=3))
+    raw = api.call(
+        "/cluster", body("kmeans", rows, {"columns": ["a", "b", "loud"], "scale": "none"}, n_clusters=3)
+    )
     assert raw["dominant_column"]["name"] == "loud"
     assert raw["dominant_column"]["variance_share"] == pytest.approx(
         rows[:, 2].var() / rows.var(axis=0).sum()

@@ -49,7 +49,7 @@ def test_degenerate_tables_give_numbers(api, method, rows):
     assert np.isfinite(np.array([*np.ravel(fit["embedding"]), fit["reconstruction_error"]], float)).all()
 
 
-def test_a_dictionary_denoises_and_completes(api, refused):
+def test_a_dictionary_denoises_and_completes(api):
     rng = np.random.default_rng(0)
     rows, _ = shapes.sparse_mixtures(rng, 2200, 32, 48)
     fit, clean = saved(api, {"name": "dictionary", "n_components": 48}, rows[200:]), rows[:200]
@@ -60,7 +60,6 @@ def test_a_dictionary_denoises_and_completes(api, refused):
     completed = transformed(api, fit, np.where(missing, np.nan, clean), complete=True)
     np.testing.assert_array_equal(completed[~missing], clean[~missing])
     assert np.mean((completed - clean)[missing] ** 2) < 0.1 * clean.var()
-    refused("/transform", {"model_id": fit["model_id"], "features": [[None] * 32]}, "row 0 is all null")
 
 
 def test_data_sets_ids_csv_and_pictures(api):
@@ -107,7 +106,6 @@ def test_unsuitable_rows_are_refused(refused, rows, method, words):
 def test_models_are_used_for_what_they_can_do(api, refused):
     pca = {"model_id": saved(api, {"name": "pca"})["model_id"], "features": [[1, 2, 3, 4]]}
     refused("/predict", pca, "/transform")
-    refused("/transform", pca | {"complete": True}, "only a dictionary")
     refused("/transform", pca | {"inverse": True}, "needs 2")
     centres = api.call("/cluster", {"features": IRIS.tolist(), "method": {"name": "kmeans"}, "save": True})
     refused("/transform", pca | {"model_id": centres["model_id"]}, "/predict")

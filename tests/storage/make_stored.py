@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import shapes
 from benchmarks.harness import Server
 from mtbayes.storage.archive import FORMAT_VERSION
 
@@ -82,6 +83,12 @@ def requests(api):
                 route, mixed | {"method": {"name": name, size: 2}, "scale": "standard", "save": True}
             )
             yield use, mixed | {"model_id": saved["model_id"]}
+
+    notes = pd.DataFrame({"note": shapes.texts(rng, 60)[0]}).to_csv(index=False).encode()
+    worded = {"dataset_id": api.call("/datasets", content=notes)["dataset_id"]}
+    topics = api.call("/reduce", worded | {"method": {"name": "nmf"}, "save": True})
+    yield "/transform", worded | {"model_id": topics["model_id"]}
+    yield "/transform", mixed | {"model_id": saved["model_id"], "complete": True}
 
 
 def ask(api, path, body):

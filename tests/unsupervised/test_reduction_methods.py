@@ -1,16 +1,19 @@
 import numpy as np
 import pytest
 from scipy.optimize import nnls
+from scipy.special import kl_div
 from sklearn import datasets, decomposition
 
 from benchmarks import shapes
 from mtbayes.unsupervised import nmf
 from mtbayes.unsupervised.autoencoder import fit_autoencoder, loss_and_gradients
 from mtbayes.unsupervised.dictionary import fit_dictionary
+from mtbayes.unsupervised.gaussian import Gaussian
 from mtbayes.unsupervised.nmf import fit_nmf
 from mtbayes.unsupervised.pca import fit_pca
 from mtbayes.unsupervised.reduction import reconstruction_error
 from mtbayes.unsupervised.sparse_coding import lasso_codes
+from mtbayes.unsupervised.topics import fit_topics
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -50,6 +53,29 @@ def test_nmf_codes_are_non_negative_least_squares(rows):
     model = fit_nmf(rows, 3).model
     expected = [nnls(model.components.T, row)[0] for row in rows[::10]]
     np.testing.assert_allclose(model.encode(rows[::10]), expected, atol=1e-4 * rows.max())
+
+
+@pytest.mark.parametrize("unit", [1, 1e-40])
+def test_topics_are_as_likely_as_scikit_learns(unit):
+    counts = shapes.counts(np.random.default_rng(0))[0].astype(float)
+    fit, theirs = fit_topics(counts * unit, 3), decomposition.NMF(3, solver="mu", beta_loss=1, random_state=0)
+    loss = kl_div(counts, fit.model.decode(fit.embedding) / unit).sum()
+    assert loss <= 1.002 * theirs.fit(counts).reconstruction_err_ ** 2 / 2
+    np.testing.assert_allclose(fit.components.sum(axis=1), 1)
+
+
+def test_a_gaussian_fills_and_draws_as_the_closed_form_says():
+    rng = np.random.default_rng(0)
+    rows = rng.multivariate_normal(np.zeros(5), 0.7 ** np.abs(np.subtract.outer(range(5), range(5))), 20_000)
+    covariance = np.cov(rows.T)
+    model = Gaussian.fit(np.where(rng.random(rows.shape) < 0.2, np.nan, rows))
+    row, slopes = (
+        np.array([[np.nan, np.nan, 2, -1, 0.5]]),
+        covariance[:2, 2:] @ np.linalg.inv(covariance[2:, 2:]),
+    )
+    np.testing.assert_allclose(model.filled(row)[0, :2], slopes @ row[0, 2:], atol=0.06)
+    draws = model.drawn(np.tile(row, (5000, 1)), rng)[:, :2]
+    np.testing.assert_allclose(np.cov(draws.T), covariance[:2, :2] - slopes @ covariance[2:, :2], atol=0.05)
 
 
 def test_lasso_matches_scikit_learn():

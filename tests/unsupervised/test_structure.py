@@ -2,17 +2,20 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn.metrics import silhouette_score
 
 from benchmarks import shapes
 from mtbayes.unsupervised import pairwise
 from mtbayes.unsupervised.agglomerative import cut_tree, tree_of_rows
+from mtbayes.unsupervised.asymmetry import asymmetry_p_value
+from mtbayes.unsupervised.choice import silhouette
 from mtbayes.unsupervised.clustering import cluster
 from mtbayes.unsupervised.graphs import given_graph, neighbour_graph
 from mtbayes.unsupervised.kmeans import fit_kmeans
 from mtbayes.unsupervised.mixture import fit_mixture
 from mtbayes.unsupervised.spectral import graph_cutter
-from mtbayes.unsupervised.structure import assess_structure
+from mtbayes.unsupervised.structure import assess_structure, gather_evidence
 
 SPLITTERS = {
     "kmeans": lambda rows: partial(fit_kmeans, rows, restarts=3),
@@ -20,10 +23,11 @@ SPLITTERS = {
     "ward": lambda rows: partial(cut_tree, tree_of_rows(rows)),
     "spectral": lambda rows: graph_cutter(neighbour_graph(rows), rows, 10),
 }
+SHAPES = {"gaussian_mixture": "elongated", "spectral": "any"}
 
 
 def run(method, rows, n_clusters, **options):
-    return cluster(rows, SPLITTERS[method](rows), n_clusters, **options)
+    return cluster(rows, SPLITTERS[method](rows), n_clusters, shape=SHAPES.get(method, "round"), **options)
 
 
 def generators(count):
@@ -54,6 +58,25 @@ def test_the_number_of_clusters_is_chosen(method, centres):
     result = run(method, rows, None)
     assert result.n_clusters == len(set(result.partition.labels)) == len(centres)
     assert result.structure.found == (len(centres) > 1)
+
+
+def test_the_silhouette_between_halves_is_near_scikit_learns():
+    rows, labels = shapes.real("digits", np.random.default_rng(0))
+    expected = silhouette_score(rows, labels)
+    assert silhouette(cdist(rows[:200], rows[200:]), labels) == pytest.approx(expected, abs=0.01)
+
+
+def test_one_blob_is_symmetric_however_skewed_and_overlapping_groups_are_not():
+    p_values = []
+    for rng in generators(20):
+        gaussian = rng.normal(size=(400, 4)) + rng.normal(size=(400, 1))
+        box = rng.random((400, 3)) @ rng.normal(size=(3, 3))
+        blobs = np.exp(gaussian), gaussian / np.sqrt(rng.chisquare(3, (400, 1))), box
+        p_values += map(asymmetry_p_value, blobs)
+    assert np.mean(np.less(p_values, 0.02)) <= 0.05
+    rows = np.random.default_rng(0).normal(size=(400, 4))
+    rows[:130] = 2 * rows[:130] + 2
+    assert asymmetry_p_value(rows) < 1e-4
 
 
 def test_two_rings_are_chosen():
@@ -88,6 +111,11 @@ def test_communities_in_a_graph(inside, between, found):
         weights = (edges | edges.T).astype(float)
         rows = pairwise.coordinates_of_similarities(weights)
         assert (
-            cluster(rows, graph_cutter(given_graph(weights), rows, 2), 2, embedded=True).structure.found
+            cluster(
+                rows,
+                graph_cutter(given_graph(weights), rows, 2),
+                2,
+                evidence=gather_evidence(rows, 0, embedded=True),
+            ).structure.found
             == found
         )

@@ -1,20 +1,32 @@
 """Clustering rows, and saying whether the clusters are more than noise."""
 
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from mtbayes.arrays import Ints
 from mtbayes.engine.operation import CSV, SVG, operation
 from mtbayes.operations.clustering_methods import METHODS
-from mtbayes.operations.rows import table_of
-from mtbayes.operations.unsupervised import TAG, Prepared, in_the_plane, prepare_features
-from mtbayes.schemas.clustering import ClusterReply, ClusterRequest, StructureReply
+from mtbayes.operations.rows import table_of, table_to_fit
+from mtbayes.operations.unsupervised import TAG, Prepared, in_the_plane
+from mtbayes.operations.unsupervised_rows import Columns, Needs, in_canonical_order
+from mtbayes.schemas.clustering import (
+    CandidateReply,
+    ClusterReply,
+    ClusterRequest,
+    Profile,
+    StructureReply,
+    Trait,
+)
 from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.writing import write_csv
 from mtbayes.unsupervised import clustering, pairwise
-from mtbayes.unsupervised.scaling import Scaling
+from mtbayes.unsupervised.profiles import contrasts, typical_rows
+from mtbayes.unsupervised.structure import Evidence, gather_evidence
 
+_TRAITS = 8  # of each cluster
 _ROWS_FOR_A_VERDICT = 15  # in each cluster
 
 
@@ -38,6 +50,7 @@ def _as_svg(request: ClusterRequest, reply: ClusterReply, workspace: Workspace) 
 
     data = _prepare(request, workspace)
     rows = data.scaling.unscale(data.rows) if data.rows.shape[1] <= 2 else data.rows
+    rows = rows[np.argsort(data.order)]
     axes = reply.columns if data.matrix is None else ["first coordinate", "second coordinate"]
     return scatter(*in_the_plane(rows, axes), title, reply.labels, groups)
 
@@ -52,13 +65,14 @@ def cluster(request: ClusterRequest, workspace: Workspace) -> ClusterReply:
         plan.split,
         plan.n_clusters,
         max_clusters=method.max_clusters,
-        embedded=data.matrix is not None,
-        seed=request.seed,
+        evidence=_evidence(data),
+        shape=plan.shape,
     )
-    partition, structure = result.partition, result.structure
-    sizes = np.bincount(partition.labels, minlength=result.n_clusters)
-    if plan.model:
-        data.save(method.name, plan.model(partition), result.n_clusters)
+    partition = result.partition.rearranged(np.argsort(data.order), result.n_clusters)
+    labels, structure = partition.labels[data.order], result.structure  # the labels of `data.rows`
+    sizes = np.bincount(labels, minlength=result.n_clusters)
+    if request.save and plan.model:
+        data.save(method.name, plan.model(partition).with_radii(data.rows, labels), result.n_clusters)
 
     warnings = []
     if result.n_clusters > 1 and not structure.found:
@@ -74,21 +88,69 @@ def cluster(request: ClusterRequest, workspace: Workspace) -> ClusterReply:
         **data.shared_fields(method.name, partition.converged, warnings),
         n_clusters=result.n_clusters,
         structure=StructureReply(structure.p_value, structure.found),
+        candidates=[CandidateReply(**asdict(one)) for one in result.candidates],
+        profiles=_profiles(data, labels, result.n_clusters),
         sizes=sizes,
         labels=partition.labels,
         **details,
     )
 
 
+def _evidence(data: Prepared) -> Evidence:
+    if data.columns is None:
+        return gather_evidence(data.rows, data.request.seed, embedded=True)
+    return gather_evidence(data.columns.with_gaps(data.rows), data.request.seed, categories=data.categories)
+
+
+def _profiles(data: Prepared, labels: Ints, n_clusters: int) -> list[Profile]:
+    traits: list[list[Trait]] = [[] for _ in range(n_clusters)]
+    if columns := data.columns:
+        n_sparse = int(data.encoding.n_sparse > 0)
+        blocks = [
+            columns.cells,
+            *columns.parts[:n_sparse],
+            *(counts > 0 for counts in columns.parts[n_sparse:]),
+        ]
+        for own, found in zip(
+            traits, contrasts(blocks, labels, n_clusters, data.encoding.n_continuous, _TRAITS), strict=True
+        ):
+            for one in found:
+                own.append(
+                    Trait(
+                        one.index, *columns.legend.origin(one.index), one.mean, one.mean_elsewhere, one.effect
+                    )
+                )
+    typical = [
+        None if row is None else int(data.order[row]) for row in typical_rows(data.rows, labels, n_clusters)
+    ]
+    return list(map(Profile, typical, traits))
+
+
 def _prepare(request: ClusterRequest, workspace: Workspace) -> Prepared:
+    """Put the rows in an order of their own, so that the one they came in changes nothing."""
     if request.input == "features":
-        return prepare_features(request, workspace)
-    table = table_of(request, workspace)
+        table = table_to_fit(request, workspace)
+        encoding = Encoding.learn(table)
+        features = encoding.features(table)
+        order = in_canonical_order(features)
+        columns, rows = Columns.learn(encoding, features[order], request.scale, Needs(), to_save=request.save)
+        return Prepared(request, workspace, table, encoding, rows, order, columns)
+    table = replace(table_of(request, workspace), fill=False)  # a missing distance cannot be guessed
     encoding, similarities = Encoding.learn(table), request.input == "similarities"
-    if similarities:
-        matrix = pairwise.checked_similarities(encoding.apply(table))
-        rows = pairwise.coordinates_of_similarities(matrix, request.seed)
-    else:
-        matrix = pairwise.checked_distances(encoding.apply(table))
-        rows = pairwise.coordinates_of_distances(matrix, request.seed)
-    return Prepared(request, workspace, table, encoding, Scaling(), rows, None, matrix, similarities)
+    matrix = (pairwise.checked_similarities if similarities else pairwise.checked_distances)(
+        encoding.apply(table)
+    )
+    order = np.argsort(matrix.sum(axis=1), kind="stable")
+    matrix = matrix[np.ix_(order, order)]
+    coordinates = pairwise.coordinates_of_similarities if similarities else pairwise.coordinates_of_distances
+    return Prepared(
+        request,
+        workspace,
+        table,
+        encoding,
+        coordinates(matrix, request.seed),
+        order,
+        None,
+        matrix,
+        similarities,
+    )

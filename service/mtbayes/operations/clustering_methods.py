@@ -7,18 +7,22 @@ from typing import Any, Generic
 
 import numpy as np
 
+from mtbayes.arrays import Floats
 from mtbayes.operations.unsupervised import Prepared
 from mtbayes.schemas import clustering as schemas
 from mtbayes.schemas.base import Reply
 from mtbayes.storage.results import Result
 from mtbayes.unsupervised import agglomerative, graphs
 from mtbayes.unsupervised.agglomerative import Tree, TreeCut
+from mtbayes.unsupervised.choice import Shape
 from mtbayes.unsupervised.clustering import Assigner, P
+from mtbayes.unsupervised.gaussian import Gaussian
 from mtbayes.unsupervised.kmeans import KMeansFit, fit_kmeans
 from mtbayes.unsupervised.mixture import MixtureFit, fit_mixture
 from mtbayes.unsupervised.pairwise import distances_of_similarities
 from mtbayes.unsupervised.scaling import with_scaling
 from mtbayes.unsupervised.spectral import GraphCut, graph_cutter
+from mtbayes.unsupervised.structure import mostly_known
 
 _COVARIANCE_CELLS = 1_000_000
 
@@ -31,6 +35,7 @@ class Plan(Generic[P]):
     n_clusters: int | None
     describe: Callable[[P], Reply]
     model: Callable[[P], Assigner] | None = None
+    shape: Shape = "round"
 
 
 def _kmeans(method: schemas.KMeans, data: Prepared) -> Plan[KMeansFit]:
@@ -54,8 +59,27 @@ def _gaussian_mixture(method: schemas.GaussianMixture, data: Prepared) -> Plan[M
         )
 
     options = method.model_dump(include={"covariance_type", "restarts", "max_iterations"})
+    options |= {
+        "training": _without_guesses(data, method.n_clusters or method.max_clusters),
+        "least_variances": data.categories.least_variances(data.rows),
+    }
     split = partial(fit_mixture, data.rows, seed=data.request.seed, **options)
-    return Plan(split, method.n_clusters, describe, model=lambda fit: fit.model)
+    return Plan(
+        split,
+        method.n_clusters,
+        describe,
+        lambda fit: fit.model,
+        "round" if method.covariance_type == "spherical" else "elongated",
+    )
+
+
+def _without_guesses(data: Prepared, n_clusters: int) -> Floats | None:
+    """Filled cells lie on a plane, where a component would be as likely as one wishes. Draw them instead."""
+    if data.columns is None or not np.isnan(rows := data.columns.with_gaps(data.rows)).any():
+        return None
+    kept = rows[mostly_known(rows)]
+    kept = kept if len(kept) > 2 * n_clusters else rows
+    return Gaussian.fit(kept).drawn(kept, np.random.default_rng(data.request.seed))
 
 
 def _agglomerative(method: schemas.Agglomerative, data: Prepared) -> Plan[TreeCut]:
@@ -65,7 +89,12 @@ def _agglomerative(method: schemas.Agglomerative, data: Prepared) -> Plan[TreeCu
 
     tree = _cached_tree(method, data)
     n_clusters = method.n_clusters if method.height is None else tree.clusters_at(method.height)
-    return Plan(partial(agglomerative.cut_tree, tree), n_clusters, describe)
+    return Plan(
+        partial(agglomerative.cut_tree, tree),
+        n_clusters,
+        describe,
+        shape="any" if method.linkage == "single" else "round",
+    )
 
 
 def _cached_tree(method: schemas.Agglomerative, data: Prepared) -> Tree:
@@ -103,7 +132,7 @@ def _spectral(method: schemas.Spectral, data: Prepared) -> Plan[GraphCut]:
         graph = graphs.neighbour_graph(data.rows, method.n_neighbors, weighted=method.weights == "distance")
     most, normalized = method.n_clusters or method.max_clusters, method.laplacian == "normalized"
     split = graph_cutter(graph, data.rows, most, normalized=normalized, seed=data.request.seed)
-    return Plan(split, method.n_clusters, describe)
+    return Plan(split, method.n_clusters, describe, shape="any")
 
 
 METHODS: dict[type, Callable[[Any, Prepared], Plan[Any]]] = {

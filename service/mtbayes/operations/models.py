@@ -99,6 +99,10 @@ def get_weights(request: NamedModel, workspace: Workspace) -> WeightsReply:
 def _exported(model: Model) -> tuple[Any, dict[str, Any]]:
     """Return a dataclass of arrays, and the fields of the reply that say what is done to the cells first."""
     if not isinstance(predictor := model.parameters, Predictor):
+        if predictor.wide:
+            raise InvalidInput(
+                "model_id: this model reads text or sparse columns, so it has no plain arrays."
+            )
         return predictor, {}
     if predictor.curved:
         raise InvalidInput(
@@ -115,7 +119,11 @@ def _exported(model: Model) -> tuple[Any, dict[str, Any]]:
 
 def _arrays_of(record: Any) -> Arrays:
     values = {field.name: getattr(record, field.name) for field in fields(record)}
-    return {name: np.asarray(value) for name, value in values.items() if value is not None}
+    return {
+        name: np.asarray(value)
+        for name, value in values.items()
+        if isinstance(value, np.ndarray | np.generic)
+    }
 
 
 @operation("models/{model_id}", TAG, method="DELETE", work=no_work)

@@ -18,6 +18,7 @@ from mtbayes.operations.datasets import reading_work
 from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
 from mtbayes.operations.rows import shape_of, table_of
+from mtbayes.operations.unsupervised_rows import place_rows
 from mtbayes.schemas.models import NamedModel
 from mtbayes.schemas.prediction import (
     InferredLabels,
@@ -33,8 +34,7 @@ from mtbayes.tables.roles import NameIndex
 from mtbayes.tables.table import EMPTY, Coded, Label, Table
 from mtbayes.tables.values import checked_tasks
 from mtbayes.tables.writing import write_csv
-from mtbayes.unsupervised.kmeans import Centres
-from mtbayes.unsupervised.mixture import Mixture
+from mtbayes.unsupervised.clustering import Assigner
 
 _SECONDS_PER_ROW, _SECONDS_PER_CELL, _SECONDS_PER_PRODUCT = 5e-7, 4e-9, 3e-10
 _SECONDS_PER_KEY, _SECONDS_PER_VALUE, _SECONDS_PER_TEXT = 1e-5, 5e-7, 5e-5
@@ -197,7 +197,10 @@ def _predict(
     tasks = tasks_of_rows(model, table, request.task, row_tasks, borrowing)
     limits.check_reply(len(table), len(classes))
     rows = model.encoding.features(table)
-    probabilities, warnings = probabilities_of(model, rows, tasks), model.encoding.warnings(rows)
+    if isinstance(model.parameters, Assigner):
+        probabilities, warnings = place_rows(model.parameters, model.encoding, rows)
+    else:
+        probabilities, warnings = probabilities_of(model, rows, tasks), model.encoding.warnings(rows)
     if borrowing:
         warnings.insert(
             0, f"The model never saw the task {quoted(*borrowing)}, and borrows from the others for it."
@@ -213,8 +216,8 @@ def probabilities_of(model: Model, rows: Features, tasks: int | Ints) -> Floats:
     classifier, n_classes, n_tasks = model.parameters, len(model.classes), len(model.tasks)
     limits.check_shape(len(rows), n_classes, "The table of probabilities")
     if not isinstance(classifier, Predictor):
-        assert isinstance(classifier, Centres | Mixture)
-        return classifier.probabilities(model.encoding.densified(rows), 0)
+        assert isinstance(classifier, Assigner)
+        return place_rows(classifier, model.encoding, rows)[0]
     if isinstance(tasks, int):
         return classifier.probabilities(rows, min(tasks, n_tasks))
     probabilities = np.empty((len(rows), n_classes))

@@ -15,8 +15,15 @@ from mtbayes.schemas.base import (
     Whole,
     examples,
 )
-from mtbayes.schemas.unsupervised import EXAMPLE_ROWS, Iterations, UnsupervisedReply, UnsupervisedRequest
+from mtbayes.schemas.unsupervised import (
+    EXAMPLE_ROWS,
+    Iterations,
+    NamedColumn,
+    UnsupervisedReply,
+    UnsupervisedRequest,
+)
 from mtbayes.unsupervised.agglomerative import Linkage
+from mtbayes.unsupervised.choice import Verdict
 from mtbayes.unsupervised.mixture import CovarianceType
 
 Input = Literal["features", "distances", "similarities"]
@@ -28,7 +35,7 @@ class ClusteringMethod(Request):
     assigns_new_rows: ClassVar[bool] = False
 
     n_clusters: Annotated[int, Field(ge=1), Whole] | None = None
-    """Left out, it is chosen, and is 1 if the rows show no structure."""
+    """Left out, it is chosen, and is 1 if the rows could be one blob of noise."""
     max_clusters: Annotated[int, Field(ge=2, le=50), Whole] = 10
     """The most that may be chosen."""
 
@@ -168,7 +175,7 @@ class ClusterRequest(UnsupervisedRequest):
         method = self.method
         if self.input not in method.inputs:
             raise ValueError(f"input: {method.name} takes only {' or '.join(method.inputs)}")
-        if self.input != "features" and self.scale != "none":
+        if self.input != "features" and self.scale == "standard":
             raise ValueError("scale: only features can be scaled")
         if self.save and not method.assigns_new_rows:
             raise ValueError(f"save: {method.name} cannot place new rows; use kmeans or gaussian_mixture")
@@ -186,13 +193,49 @@ class StructureReply(Reply):
 
 
 @dataclass
+class CandidateReply(Reply):
+    n_clusters: int
+    score: float
+    """The highest is chosen, unless the rows could be one blob. Only differences mean anything."""
+    silhouette: float
+    n_valleys: int
+    """How many borders between neighbouring clusters have a clear valley, of `n_clusters` - 1 at most."""
+    p_value: float
+    """Of the structure test, had this number been given."""
+    verdict: Verdict
+    """Whether there is a valley at every border, at some, or at none."""
+
+
+@dataclass
+class Trait(NamedColumn):
+    mean: float
+    """In the cluster, in the caller's units. For a category or a word, the share of rows that have it."""
+    mean_elsewhere: float
+    effect: float
+    """The difference of the two, in deviations of the column."""
+
+
+@dataclass
+class Profile(Reply):
+    typical_row: int | None
+    """The row nearest to the cluster's mean, from 0. Null if the cluster is empty."""
+    traits: list[Trait]
+    """The columns that set it apart from all other rows, the strongest first."""
+
+
+@dataclass
 class ClusterReply(UnsupervisedReply):
     """Of the last four fields, the one named after the method is set."""
 
     n_clusters: int
     structure: StructureReply
+    candidates: list[CandidateReply]
+    """Every number of clusters that was tried, if none was given."""
+    profiles: list[Profile]
+    """One for each cluster."""
     sizes: IntVector
     labels: IntVector
+    """The clusters are numbered in the order in which they first appear."""
     kmeans: KMeansDetails | None = None
     agglomerative: TreeDetails | None = None
     gaussian_mixture: MixtureDetails | None = None

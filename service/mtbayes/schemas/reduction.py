@@ -7,7 +7,13 @@ from pydantic import Field, model_validator
 
 from mtbayes.schemas.base import FloatMatrix, FloatVector, Id, Reply, Request, Whole, examples
 from mtbayes.schemas.rows import RowIds, Rows
-from mtbayes.schemas.unsupervised import EXAMPLE_ROWS, Iterations, UnsupervisedReply, UnsupervisedRequest
+from mtbayes.schemas.unsupervised import (
+    EXAMPLE_ROWS,
+    Iterations,
+    NamedColumn,
+    UnsupervisedReply,
+    UnsupervisedRequest,
+)
 
 EXAMPLE_REDUCER_ID = "example-reduction"  # every server has it
 
@@ -15,13 +21,16 @@ EXAMPLE_REDUCER_ID = "example-reduction"  # every server has it
 class ReductionMethod(Request):
     """The fields other than `name` are the arguments of the method's fit."""
 
-    centred: ClassVar[bool] = True  # whether standard scaling also subtracts the means
+    centred: ClassVar[bool] = True  # whether scaling may subtract the means
+    takes_sparse_rows: ClassVar[bool] = False
 
     n_components: Annotated[int, Field(ge=1), Whole] = 2
 
 
 class Pca(ReductionMethod):
     """The orthogonal directions that keep the most variance."""
+
+    takes_sparse_rows = True
 
     name: Literal["pca"]
 
@@ -39,8 +48,11 @@ class Nmf(ReductionMethod):
     """Non-negative parts that add up to each row."""
 
     centred = False
+    takes_sparse_rows = True
 
     name: Literal["nmf"]
+    loss: Literal["auto", "squared", "kullback_leibler"] = "auto"
+    """`auto` is `kullback_leibler` for text and counts, and `squared` for anything else."""
     max_iterations: Iterations = 1000
 
 
@@ -62,15 +74,28 @@ class ReduceRequest(UnsupervisedRequest):
 
 
 @dataclass
+class TopColumn(NamedColumn):
+    weight: float
+    """Its entry in the component."""
+
+
+@dataclass
 class ReduceReply(UnsupervisedReply):
     reconstruction_error: float
     """The mean squared error of a cell after a round trip, in the units after scaling."""
     relative_error: float
     """The same, over the mean variance of the columns: 0 keeps all, and 1 no more than the means do."""
+    completion_error: float | None
+    """With `save`: the mean squared error of `complete` on hidden cells of held-out rows, over that of the
+    columns' means."""
+    loss: Literal["squared", "kullback_leibler"]
+    """What the method minimised."""
     explained_variance_ratio: FloatVector | None
     """Of each component, for PCA."""
     components: FloatMatrix | None
     """One a row, in the units after scaling. An auto-encoder has none."""
+    top_columns: list[list[TopColumn]] | None
+    """For each component, the caller's columns or words that mark it most."""
     embedding: FloatMatrix
     """A row per sample, a column per component."""
 
@@ -84,7 +109,7 @@ class TransformRequest(Rows):
     denoise: bool = False
     """Go to codes and back, which leaves out what the model does not explain."""
     complete: bool = False
-    """With a dictionary: fill the null cells, and leave the others as they are."""
+    """Fill the null cells, and leave the others as they are."""
 
     @model_validator(mode="after")
     def _one_direction(self) -> Self:
@@ -99,3 +124,8 @@ class TransformReply(Reply):
     """Codes; or, with `inverse`, `denoise` or `complete`, rows in the caller's units."""
     columns: list[str] | None
     ids: RowIds
+    completion_error: float | None
+    """With `complete`, as in the reply of /reduce."""
+    warnings: list[str]
+    model_id: str
+    """The model that answered: its id, also when an alias was asked for."""

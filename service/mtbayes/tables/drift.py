@@ -67,8 +67,18 @@ class Drift:
             _highest_share(odd, tasks),
         )
 
-    def warnings(self, rows: Features, names: Callable[[], list[str]]) -> list[str]:
-        """Return a sentence for each column that has drifted. `names` lists the dense ones and the texts."""
+    def warnings(self, rows: Features, names: Callable[[], list[str]], far: Bools | None = None) -> list[str]:
+        """Return a sentence for each column that has drifted, and one for rows `far` from every cluster.
+
+        `names` gives those of the dense columns and the texts.
+        """
+        sentences = self._of_columns(rows, names)
+        if far is not None and far.any():
+            first = f"; the first is row {far.argmax()}" * (len(far) > 1)
+            sentences.insert(0, f"Every cluster is far from {_of(int(far.sum()), len(far))}{first}.")
+        return sentences
+
+    def _of_columns(self, rows: Features, names: Callable[[], list[str]]) -> list[str]:
         n_rows, width = len(rows), self.far.shape[1]
         if n_rows == 1 and self._plainly_ordinary(rows):
             return []

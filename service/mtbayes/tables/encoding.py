@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.arrays import Floats, Sparse
+from mtbayes.arrays import Bools, Floats, Sparse
 from mtbayes.errors import InvalidInput, TooLarge, UnsuitableData, quoted
 from mtbayes.features import Features
 from mtbayes.tables.alignment import aligned
@@ -140,9 +140,12 @@ class Encoding:
         dense = blocks[0] if len(blocks) == 1 else np.column_stack([one for one in blocks if one.size])
         return Features(dense, sparse, tuple(table.texts[name] for name in self.texts))
 
-    def warnings(self, rows: Features) -> list[str]:
-        """Return a sentence for each column in which the rows are unlike the training rows."""
-        return self.drift.warnings(rows, lambda: [*self.sources, *self.texts]) if self.drift else []
+    def warnings(self, rows: Features, far: Bools | None = None) -> list[str]:
+        """Return a sentence for each way in which the rows are unlike the training rows.
+
+        A model of clusters adds which rows are `far` from all of them.
+        """
+        return self.drift.warnings(rows, lambda: [*self.sources, *self.texts], far) if self.drift else []
 
     def apply(self, table: Table, keep_missing: bool = False) -> Floats:
         """Return the rows for a method that takes only dense numbers. Do not write to them."""

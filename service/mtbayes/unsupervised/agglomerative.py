@@ -1,11 +1,11 @@
 """Agglomerative clustering: merge the two closest clusters until one is left, then cut the tree."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Ints
 from mtbayes.unsupervised.clustering import Partition
 from mtbayes.unsupervised.geometry import distinct_rows, number_by_first_row
 from mtbayes.unsupervised.limits import MAX_PAIRWISE_ROWS, require_affordable, require_at_most
@@ -32,6 +32,11 @@ class Tree:
 @dataclass(frozen=True)
 class TreeCut(Partition):
     tree: Tree
+
+    def _details_rearranged(self, positions: Ints, clusters: Ints) -> Self:
+        nodes = np.append(np.argsort(positions), len(positions) + np.arange(len(positions) - 1))
+        children = np.sort(nodes[self.tree.merges[:, :2].astype(int)], axis=1)
+        return replace(self, tree=Tree(np.column_stack([children, self.tree.merges[:, 2:]])))
 
 
 def tree_of_rows(rows: Floats, linkage: Linkage = "ward") -> Tree:

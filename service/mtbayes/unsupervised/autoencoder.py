@@ -11,9 +11,9 @@ import numpy as np
 
 from mtbayes import progress
 from mtbayes.arrays import Floats
+from mtbayes.unsupervised.geometry import column_variances
 from mtbayes.unsupervised.limits import require_affordable, require_components
 from mtbayes.unsupervised.reduction import Reducer, Reduction
-from mtbayes.unsupervised.scaling import column_variances
 
 LEARNING_RATES = (1e-2, 3e-3, 1e-3)  # each is used until the loss stalls
 PATIENCE_STEPS = 500  # a stall is this many steps, and at least 3 passes, that gain less than TOLERANCE

@@ -2,20 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
 from mtbayes import progress
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.errors import UnsuitableData
-from mtbayes.unsupervised.geometry import distinct_rows
+from mtbayes.unsupervised.asymmetry import asymmetry_p_value
+from mtbayes.unsupervised.choice import Candidate, Shape, assess, with_bic
+from mtbayes.unsupervised.geometry import column_variances, distinct_rows, squared_distances, squared_norms
 from mtbayes.unsupervised.limits import MAX_CLUSTERS, require_affordable, require_at_most
-from mtbayes.unsupervised.scaling import CONSTANT_DATA, LARGEST_VALUE, Scaling, require_moderate
-from mtbayes.unsupervised.structure import LEVEL, Evidence, Structure, find_valleys, gather_evidence
+from mtbayes.unsupervised.scaling import CONSTANT_DATA, Scaling
+from mtbayes.unsupervised.structure import SAMPLE_ROWS, Evidence, Structure, find_valleys, gather_evidence
 
-CLEAR_VALLEY = 0.02  # the p-value under which a border counts in favour of a number of clusters
+ASYMMETRY_LEVEL = 0.002
+WEAKEST_SILHOUETTE = 0.1  # of clusters that are offered without a valley
 
 
 @dataclass(frozen=True)
@@ -25,19 +28,53 @@ class Partition:
     labels: Ints  # (N,) from 0
     converged: bool
 
+    def rearranged(self, positions: Ints, n_clusters: int) -> Self:
+        """Put the rows at (N,) `positions` first to last, and number the clusters as they then appear."""
+        labels = self.labels[positions]
+        _, first_rows = np.unique(np.append(labels, np.arange(n_clusters)), return_index=True)
+        clusters = np.argsort(first_rows)
+        return replace(self._details_rearranged(positions, clusters), labels=np.argsort(clusters)[labels])
 
+    def _details_rearranged(self, positions: Ints, clusters: Ints) -> Self:
+        """Do likewise with the method's own fields. `clusters` (K,) has the old numbers in the new order."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
 class Assigner(Scaling, ABC):
     """A model that puts new rows in its clusters."""
+
+    radii: Floats | None = None  # (K,) beyond which a row is far from each middle; format 1 has none
+
+    @property
+    @abstractmethod
+    def middles(self) -> Floats:
+        """(K, D)."""
 
     @abstractmethod
     def memberships(self, rows: Floats) -> Floats:
         """(N, D) scaled rows -> (N, K)."""
 
-    def probabilities(self, features: Floats, task: int = 0) -> Floats:
-        """As a classifier's, whose classes are the clusters."""
-        require_moderate(features)
-        scaled = self.scale(features)
-        return self.memberships(np.clip(scaled, -LARGEST_VALUE, LARGEST_VALUE))
+    def with_radii(self, rows: Floats, labels: Ints) -> Self:
+        """Measure the clusters on the rows that they were fitted to.
+
+        A radius lies as far beyond the cluster's last row as that is beyond its median one. A tiny cluster
+        gets that of a usual one.
+        """
+        distances = np.sqrt(squared_norms(rows - self.middles[labels]))
+        usual = np.median(distances) or np.sqrt(column_variances(rows).sum()) / 10
+        members = (np.append(distances[labels == cluster], usual) for cluster in range(len(self.middles)))
+        radii = np.array([2 * own.max() - np.median(own) for own in members])
+        return replace(self, radii=np.maximum(radii, 2 * np.quantile(distances, 0.95) - usual).clip(usual))
+
+    def are_far(self, rows: Floats) -> Bools:
+        """(N, D) scaled rows -> (N,): whether each is far from every cluster."""
+        if self.radii is None:
+            return np.zeros(len(rows), bool)
+        origin = self.middles[0]
+        return np.asarray(
+            (squared_distances(rows - origin, self.middles - origin) > self.radii**2).all(axis=1)
+        )
 
 
 P = TypeVar("P", bound=Partition)
@@ -48,6 +85,7 @@ class Clustering(Generic[P]):
     partition: P
     n_clusters: int
     structure: Structure
+    candidates: tuple[Candidate, ...] = ()  # if the number was chosen
 
 
 def cluster(
@@ -56,13 +94,13 @@ def cluster(
     n_clusters: int | None,
     *,
     max_clusters: int = 10,
-    embedded: bool = False,
-    seed: int = 0,
+    evidence: Evidence | None = None,
+    shape: Shape = "round",
 ) -> Clustering[P]:
     """Partition (N, D) rows with `split`, which takes a number of clusters, and test the result.
 
-    With `n_clusters` None, the number is chosen between 1 and `max_clusters`. `embedded` says that the rows
-    only stand for a matrix between samples.
+    With `n_clusters` None, the number is chosen between 1 and `max_clusters`. Give the `evidence` unless
+    every cell is a measurement. `shape` is that of the clusters that the method finds.
     """
     most = n_clusters or max_clusters
     available = _count_distinct(rows, enough=max(most, 2))
@@ -74,32 +112,36 @@ def cluster(
         )
     require_at_most(most, MAX_CLUSTERS, "The number of clusters", "Ask for fewer.")
     require_affordable("clustering", cells=len(rows) * most, operations=0, advice="Ask for fewer clusters.")
-    evidence = gather_evidence(rows, seed, embedded=embedded)
+    evidence = evidence or gather_evidence(rows, seed=0)
     if n_clusters is None:
-        return _choose(evidence, split, min(max_clusters, available))
+        return _choose(evidence, split, min(max_clusters, available), shape)
     partition = split(n_clusters)
     tested = partition if n_clusters > 1 else split(2)  # one cluster has no border to look at
     return Clustering(partition, n_clusters, Structure(find_valleys(evidence, tested.labels).p_value))
 
 
-def _choose(evidence: Evidence, split: Callable[[int], P], most: int) -> Clustering[P]:
-    """The fewest clusters that show the most valleys, less the borders with none; one if all is noise."""
-    counts = range(2, most + 1)
+def _choose(evidence: Evidence, split: Callable[[int], P], most: int, shape: Shape) -> Clustering[P]:
+    """Return the candidate with the best score, or one cluster if the rows could be one blob of noise."""
+    candidates, bics = list[Candidate](), list[float]()
+    for count in range(2, most + 1):
+        partition = split(count)
+        candidates.append(assess(evidence, partition.labels, count, shape))
+        bics.append(getattr(partition, "bic", 0.0))
+        if candidates[-1] is max(candidates, key=lambda one: one.score):
+            kept = {count: partition}  # only one, as each may be large
+        progress.checkpoint(count / (most + 1))
+    candidates = with_bic(candidates, bics)
+    best = max(candidates, key=lambda one: one.score)
     # Every candidate is another chance for noise to pass, so they share the level, the simplest first.
     shares = 1 / np.arange(1, most) / np.sum(1 / np.arange(1, most))
-    best, best_merit, p_value = None, -np.inf, 1.0
-    for count, share in zip(counts, shares, strict=True):
-        partition = split(count)
-        valleys = find_valleys(evidence, partition.labels)
-        p_value = min(p_value, valleys.p_value / float(share))
-        clear = np.count_nonzero(valleys.borders < CLEAR_VALLEY)
-        merit = float(clear - (len(valleys.borders) - clear))
-        if valleys.p_value < LEVEL and merit > best_merit:
-            best, best_merit = (partition, count), merit
-        progress.checkpoint(count / (most + 1))
-    if best is None or p_value >= LEVEL:
-        best = (split(1), 1)
-    return Clustering(*best, Structure(p_value))
+    structure = Structure(min(1.0, float(np.min([one.p_value for one in candidates] / shares))))
+    has_groups = structure.found or (
+        not evidence.embedded
+        and best.silhouette >= WEAKEST_SILHOUETTE
+        and asymmetry_p_value(evidence.rows[:SAMPLE_ROWS]) < ASYMMETRY_LEVEL
+    )
+    count = best.n_clusters if has_groups else 1
+    return Clustering(kept.get(count) or split(count), count, structure, tuple(candidates))
 
 
 def _count_distinct(rows: Floats, enough: int) -> int:

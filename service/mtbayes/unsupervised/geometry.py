@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Floats, Ints, Sparse
 
 BLOCK_CELLS = 2**18  # of a matrix of distances at a time, to stay in the processor's cache
 
@@ -10,6 +10,15 @@ BLOCK_CELLS = 2**18  # of a matrix of distances at a time, to stay in the proces
 def squared_norms(rows: Floats) -> Floats:
     norms: Floats = np.einsum("ij,ij->i", rows, rows)
     return norms
+
+
+def column_variances(rows: Floats | Sparse) -> Floats:
+    means = rows.mean(axis=0)
+    if not isinstance(rows, np.ndarray):
+        return np.asarray(np.maximum(rows.power(2).mean(axis=0) - means**2, 0))
+    step = max(1, BLOCK_CELLS // 4 // max(rows.shape[1], 1))
+    blocks = (squared_norms((rows[at : at + step] - means).T) for at in range(0, len(rows), step))
+    return np.asarray(sum(blocks) / len(rows))
 
 
 def squared_distances(rows: Floats, others: Floats) -> Floats:
@@ -34,6 +43,13 @@ def cluster_means(rows: Floats, labels: Ints, n_clusters: int) -> Floats:
     return means
 
 
+def whitened_within(rows: Floats, labels: Ints) -> Floats:
+    """Return (N, D) rows in the metric that makes their clusters round, on average."""
+    residuals = rows - cluster_means(rows, labels, labels.max() + 1)[labels]
+    spreads, axes = np.linalg.eigh(residuals.T @ residuals)
+    return np.asarray(rows @ axes / np.sqrt(np.abs(spreads) + 1e-12 * np.square(rows).sum()))
+
+
 def number_by_first_row(labels: Ints) -> Ints:
     """Renumber clusters in the order in which they appear, so that equal partitions have equal labels."""
     _, first_rows, positions = np.unique(labels, return_index=True, return_inverse=True)
@@ -56,6 +72,34 @@ def principal_scores(rows: Floats, at_most: int) -> Floats:
         scores = centred @ vectors[:, -at_most:]
     kept = np.flatnonzero(spreads[-at_most:] > 1e-12 * spreads[-1])
     return np.asarray(scores[:, kept[::-1]])
+
+
+def principal_axes(rows: Floats, at_most: int) -> tuple[Floats, Floats]:
+    """(N, D) centred rows -> the variances (A,) and directions (A, D) of their widest axes."""
+    if min(rows.shape) > 3 * at_most:
+        from sklearn.utils.extmath import randomized_svd
+
+        _, lengths, axes = randomized_svd(rows, at_most, n_iter=2, random_state=0)
+        return lengths**2 / len(rows), axes
+    scores = principal_scores(rows, at_most)
+    axes = scores.T @ rows
+    return squared_norms(scores.T) / len(rows), axes / np.sqrt(squared_norms(axes))[:, None]
+
+
+def canonical_order(rows: Floats) -> Ints:
+    """An order of the (N, D) rows that looks random, and depends only on which rows there are.
+
+    A column's unit and origin play no part in it, and neither does a constant column. NaN is a missing cell.
+    """
+    lowest = np.fmin.reduce(rows).astype(float)
+    ranges = np.fmax.reduce(rows) - lowest
+    rng, direction = np.random.default_rng(0), np.zeros(len(ranges))
+    varying = ranges > 1e-300
+    direction[varying] = rng.uniform(1, 2, np.count_nonzero(varying)) / ranges[varying]
+    shifted = rows - lowest
+    if np.isnan(keys := shifted @ direction).any():
+        keys = np.where(np.isnan(shifted), -np.nan_to_num(ranges), shifted) @ direction
+    return np.argsort(keys)[np.random.default_rng(0).permutation(len(rows))]
 
 
 def plane_of(rows: Floats) -> Floats:

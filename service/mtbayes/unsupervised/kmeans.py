@@ -1,6 +1,7 @@
 """k-means: the centres that minimise the squared distance from each row to the nearest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +22,10 @@ class Centres(Assigner):
 
     centres: Floats  # (K, D)
 
+    @property
+    def middles(self) -> Floats:
+        return self.centres
+
     def memberships(self, rows: Floats) -> Floats:
         """(N, D) -> (N, K): 1 for the nearest centre, 0 for the others."""
         origin = self.centres.mean(axis=0)
@@ -32,6 +37,9 @@ class Centres(Assigner):
 class KMeansFit(Partition):
     model: Centres
     inertia: float  # the sum of squared distances to the nearest centre
+
+    def _details_rearranged(self, positions: Ints, clusters: Ints) -> Self:
+        return replace(self, model=Centres(self.model.centres[clusters]))
 
 
 def fit_kmeans(

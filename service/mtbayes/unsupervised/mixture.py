@@ -1,21 +1,24 @@
-"""A Gaussian mixture, fitted by expectation-maximisation from several kinds of start.
+"""A Gaussian mixture, fitted by scikit-learn's expectation-maximisation from several kinds of start.
 
-scikit-learn starts only from round clusters, and stays there when the true ones are long and side by side.
+On its own it starts only from round clusters, and stays there when the true ones are long and side by side.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from mtbayes import progress
 from mtbayes.arrays import Floats, Ints
+from mtbayes.errors import UnsuitableData
 from mtbayes.unsupervised.clustering import Assigner, Partition
 from mtbayes.unsupervised.geometry import (
-    memberships_of,
+    cluster_means,
+    column_variances,
     number_by_first_row,
     principal_scores,
     squared_distances,
@@ -23,13 +26,15 @@ from mtbayes.unsupervised.geometry import (
 )
 from mtbayes.unsupervised.kmeans import coreset, fit_kmeans
 from mtbayes.unsupervised.limits import require_affordable
-from mtbayes.unsupervised.scaling import column_variances
+from mtbayes.unsupervised.scaling import Scaling
 
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 
 TOLERANCE = 1e-3  # on the gain in mean log-likelihood
-VARIANCE_FLOOR = 1e-8  # times the mean variance of the columns, so that the fit is the same in any unit
-HOPEFUL_STEPS = 10  # a start is dropped if this many steps at its pace would not catch up with the best
+VARIANCE_FLOOR = 1e-8  # times a column's variance within clusters, so that the fit is the same in any unit
+FLOOR_RAISES = 6  # a hundredfold each, for as long as rounding leaves a covariance singular
+ROUND_OPERATIONS = 2e7  # at least, between two checkpoints
+TRIAL_ITERATIONS = 10  # each start gets so many, and the best then goes on
 TRIAL_ROWS = 1_000  # starts are compared on a sample of at least this size
 WHITENED_AXES = 20
 TYPICAL_ITERATIONS = 30
@@ -42,6 +47,10 @@ class Mixture(Assigner):
     weights: Floats  # (K,)
     means: Floats  # (K, D)
     covariances: Floats  # (K, D, D), or (K, D) if they are diagonal
+
+    @property
+    def middles(self) -> Floats:
+        return self.means
 
     def memberships(self, rows: Floats) -> Floats:
         """(N, D) -> (N, K): the probability that each component drew the row."""
@@ -77,23 +86,27 @@ class MixtureFit(Partition):
     log_likelihood: float  # mean over the rows
     bic: float
 
+    def _details_rearranged(self, positions: Ints, clusters: Ints) -> Self:
+        model = Mixture(
+            *(one[clusters] for one in (self.model.weights, self.model.means, self.model.covariances))
+        )
+        return replace(self, model=model, memberships=self.memberships[positions][:, clusters])
+
 
 @dataclass(frozen=True)
 class _Shape:
-    """A covariance type: whether it is diagonal, and what it shares between components or columns."""
+    """A covariance type, and how scikit-learn holds it."""
 
     diagonal: bool
-    constrain: Callable[[Floats, Floats], Floats]  # free covariances, weights -> allowed covariances
+    theirs: Callable[[Floats], Floats]  # from (K, D, D), or (K, D) if diagonal, where all K are equal
     n_parameters: Callable[[int, int], int]  # of the covariances, for K components and D columns
 
 
 _SHAPES: dict[CovarianceType, _Shape] = {
-    "full": _Shape(False, lambda free, _: free, lambda k, d: k * d * (d + 1) // 2),
-    "tied": _Shape(
-        False, lambda free, weights: np.tensordot(weights, free, 1), lambda _, d: d * (d + 1) // 2
-    ),
-    "diag": _Shape(True, lambda free, _: free, lambda k, d: k * d),
-    "spherical": _Shape(True, lambda free, _: free.mean(axis=1, keepdims=True), lambda k, _: k),
+    "full": _Shape(False, lambda ours: ours, lambda k, d: k * d * (d + 1) // 2),
+    "tied": _Shape(False, lambda ours: ours[0], lambda _, d: d * (d + 1) // 2),
+    "diag": _Shape(True, lambda ours: ours, lambda k, d: k * d),
+    "spherical": _Shape(True, lambda ours: ours.mean(axis=1), lambda k, _: k),
 }
 
 
@@ -105,10 +118,15 @@ def fit_mixture(
     restarts: int = 6,
     max_iterations: int = 200,
     seed: int = 0,
+    training: Floats | None = None,
+    least_variances: Floats | float = 0.0,
 ) -> MixtureFit:
-    """The likeliest of several runs on (N, D) rows."""
-    shape = _SHAPES[covariance_type]
-    n_rows, n_columns = rows.shape
+    """The likeliest of several runs on (N, D) rows, or on `training` in their place.
+
+    `least_variances` (D,) keeps a component from collapsing on one value of a column, such as a category.
+    """
+    shape, fitted = _SHAPES[covariance_type], rows if training is None else training
+    n_rows, n_columns = fitted.shape
     per_component = n_columns if shape.diagonal else n_columns**2
     n_trial_rows = max(TRIAL_ROWS, 100 * n_clusters, 5 * n_clusters * n_columns)
     n_trial_rows = n_trial_rows if n_rows > 2 * n_trial_rows else n_rows
@@ -118,18 +136,50 @@ def fit_mixture(
         operations=(n_rows + restarts * n_trial_rows) * n_clusters * per_component * TYPICAL_ITERATIONS,
         advice='Use covariance_type "diag", or reduce the columns first.',
     )
-    floor = VARIANCE_FLOOR * float(column_variances(rows).mean())
     rng = np.random.default_rng(seed)
     sampled = n_trial_rows < n_rows
-    trial_rows = rows[coreset(rows, n_trial_rows, rng)[0]] if sampled else rows
+    trial_rows = fitted[coreset(fitted, n_trial_rows, rng)[0]] if sampled else fitted
+    starts = list(_unseen(islice(_starts(trial_rows, n_clusters, rng), restarts if n_clusters > 1 else 1)))
 
-    run = partial(_expectation_maximisation, shape=shape, floor=floor, max_iterations=max_iterations)
-    trials: list[MixtureFit] = []
-    for labels in _unseen(islice(_starts(trial_rows, n_clusters, rng), restarts if n_clusters > 1 else 1)):
-        to_beat = max((trial.log_likelihood for trial in trials if _is_sound(trial, shape)), default=-np.inf)
-        trials.append(run(trial_rows, memberships_of(labels, n_clusters), to_beat=to_beat))
-    best = max(trials, key=lambda trial: (_is_sound(trial, shape), round(trial.log_likelihood, 6)))
-    return run(rows, best.model.memberships(rows)) if sampled else best
+    def best_run(floors: Floats) -> MixtureFit:
+        # scikit-learn adds one floor to every column, so each is put in the unit in which its floor is 1.
+        frame = Scaling(offset=np.median(trial_rows, axis=0), unit=np.sqrt(floors))
+        run = partial(_expectation_maximisation, covariance_type, frame)
+        pooled = (_pooled(trial_rows, labels, n_clusters, shape, floors) for labels in starts)
+        trials = (run(trial_rows, start, min(TRIAL_ITERATIONS, max_iterations)) for start in pooled)
+        best = max(trials, key=lambda trial: round(_fair_likelihood(trial, trial_rows), 6))
+        if not best.converged and max_iterations > TRIAL_ITERATIONS:
+            best = run(trial_rows, best.model, max_iterations - TRIAL_ITERATIONS)
+        return run(fitted, best.model, max_iterations) if sampled else best
+
+    spreads = _variances_within(trial_rows, starts[0])
+    for raises in range(FLOOR_RAISES):
+        floors = VARIANCE_FLOOR * 100**raises * spreads + least_variances
+        try:
+            best = best_run(np.full(n_columns, floors.mean()) if covariance_type == "spherical" else floors)
+        except (ValueError, np.linalg.LinAlgError):
+            continue
+        return best if training is None else _applied(best.model, rows, shape, best.converged)
+    raise UnsuitableData("Some rows are too far from the rest for a mixture. Leave them out, or use k-means.")
+
+
+def _variances_within(rows: Floats, labels: Ints) -> Floats:
+    """(D,), all positive. Far clusters and stray rows widen a column, and must not set its floor."""
+    centred = rows - rows[0]
+    within = column_variances(centred - cluster_means(centred, labels, labels.max() + 1)[labels])
+    overall = column_variances(centred)
+    varies = within > 1e-24 * overall
+    return np.where(varies, within, within[varies].mean() if varies.any() else overall.mean() or 1.0)
+
+
+def _pooled(rows: Floats, labels: Ints, n_clusters: int, shape: _Shape, floors: Floats) -> Mixture:
+    """Return the mixture of these clusters, with one covariance for all."""
+    means, sizes = cluster_means(rows, labels, n_clusters), np.bincount(labels, minlength=n_clusters) + 1e-9
+    residuals = (rows - means[labels]) / np.sqrt(len(rows))
+    pooled = (
+        squared_norms(residuals.T) + floors if shape.diagonal else residuals.T @ residuals + np.diag(floors)
+    )
+    return Mixture(sizes / sizes.sum(), means, np.broadcast_to(pooled, (n_clusters, *pooled.shape)))
 
 
 def _starts(rows: Floats, n_clusters: int, rng: np.random.Generator) -> Iterator[Ints]:
@@ -159,53 +209,69 @@ def _unseen(starts: Iterator[Ints]) -> Iterator[Ints]:
             yield partition
 
 
-def _is_sound(fit: MixtureFit, shape: _Shape) -> bool:
-    """A component with too few rows for its covariance is as likely as one wishes, and means nothing."""
-    needed = 1 if shape.diagonal else fit.model.means.shape[1]
-    return bool(fit.memberships.sum(axis=0).min() > needed + 0.5)
+def _fair_likelihood(fit: MixtureFit, rows: Floats) -> float:
+    """A component with too few rows for its covariance is as likely as one wishes. Lend it the others'."""
+    model = fit.model
+    is_thin = fit.memberships.sum(axis=0) < (rows.shape[1] if model.covariances.ndim == 3 else 1) + 0.5
+    if is_thin.all() or not is_thin.any():
+        return fit.log_likelihood
+    covariances = model.covariances.copy()
+    covariances[is_thin] = np.average(covariances[~is_thin], axis=0, weights=model.weights[~is_thin])
+    return _expect(replace(model, covariances=covariances), rows)[1]
 
 
 def _expectation_maximisation(
+    covariance_type: CovarianceType,
+    frame: Scaling,
     rows: Floats,
-    memberships: Floats,
-    shape: _Shape,
-    floor: float,
+    start: Mixture,
     max_iterations: int,
-    to_beat: float = -np.inf,
 ) -> MixtureFit:
-    log_likelihood = -np.inf
-    for _ in range(max_iterations):
+    """Run scikit-learn on the rows as `frame` scales them, a few iterations at a time."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    shape, scaled, log_unit = _SHAPES[covariance_type], frame.scale(rows), np.log(frame.unit).sum()
+    squared_unit = frame.unit**2 if shape.diagonal else np.outer(frame.unit, frame.unit)
+    covariances = shape.theirs(start.covariances / squared_unit)
+    precisions = 1 / covariances if shape.diagonal else np.linalg.inv(covariances)
+    solver = GaussianMixture(
+        len(start.weights),
+        covariance_type=covariance_type,
+        tol=TOLERANCE,
+        reg_covar=1.0,
+        weights_init=start.weights,
+        means_init=frame.scale(start.means),
+        precisions_init=precisions if shape.diagonal else (precisions + precisions.swapaxes(-1, -2)) / 2,
+        warm_start=True,
+    )
+    done, shortest = 0, 1 + int(ROUND_OPERATIONS / (len(rows) * start.covariances.size))
+    while True:
         progress.checkpoint()
-        model = _maximise(rows, memberships, shape, floor)
-        previous = log_likelihood
-        memberships, log_likelihood = _expect(model, rows)
-        gain = abs(log_likelihood - previous)
-        if (converged := gain < TOLERANCE) or log_likelihood + HOPEFUL_STEPS * gain < to_beat:
-            break
+        solver.max_iter = min(max(shortest, min(3 * done, TRIAL_ITERATIONS)), max_iterations - done)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            done += solver.fit(scaled).n_iter_
+        covariances = (
+            solver.covariances_.reshape(len(start.weights), -1) if shape.diagonal else solver.covariances_
+        )
+        covariances = np.broadcast_to(covariances * squared_unit, start.covariances.shape)
+        fit = _applied(Mixture(solver.weights_, frame.unscale(solver.means_), covariances), rows, shape)
+        gain = abs(fit.log_likelihood + log_unit - solver.lower_bound_)  # of the last iteration
+        converged = solver.converged_ or gain < TOLERANCE
+        if converged or done >= max_iterations:
+            return replace(fit, converged=bool(converged))
+
+
+def _applied(model: Mixture, rows: Floats, shape: _Shape, converged: bool = True) -> MixtureFit:
+    memberships, log_likelihood = _expect(model, rows)
     n_clusters, n_columns = model.means.shape
     n_parameters = n_clusters * (n_columns + 1) - 1 + shape.n_parameters(n_clusters, n_columns)
     bic = n_parameters * np.log(len(rows)) - 2 * len(rows) * log_likelihood
     return MixtureFit(memberships.argmax(axis=1), converged, model, memberships, log_likelihood, float(bic))
 
 
-def _maximise(rows: Floats, memberships: Floats, shape: _Shape, floor: float) -> Mixture:
-    """The mixture that best explains (N, D) rows with (N, K) memberships."""
-    sizes = memberships.sum(axis=0) + 1e-300  # a component may lose all its rows
-    means = memberships.T @ rows / sizes[:, None]
-    scatters = []
-    for mean, column, size in zip(means, memberships.T, sizes, strict=True):
-        held = np.flatnonzero(column > 1e-12 * column.max())  # most rows weigh nothing in most components
-        weighted = rows.take(held, axis=0)
-        weighted -= mean
-        weighted *= np.sqrt(column[held] / size)[:, None]
-        scatters.append(squared_norms(weighted.T) if shape.diagonal else weighted.T @ weighted)
-    free, weights = np.array(scatters), sizes / sizes.sum()
-    allowed = np.broadcast_to(shape.constrain(free, weights), free.shape)
-    return Mixture(weights, means, allowed + floor * (1 if shape.diagonal else np.eye(rows.shape[1])))
-
-
 def _expect(model: Mixture, rows: Floats) -> tuple[Floats, float]:
-    """Memberships (N, K) and the mean log-likelihood."""
+    """Memberships (N, K) and the mean log-likelihood, with NumPy alone, as a saved model must give them."""
     origin = model.weights @ model.means
     centred, means = rows - origin, model.means - origin
     distances: Floats  # (K, N) squared, each in the metric of its component

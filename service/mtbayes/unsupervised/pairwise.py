@@ -125,7 +125,10 @@ def _classical_scaling(to_landmarks: Floats, between_landmarks: Floats) -> Float
     squares = between_landmarks**2
     means = squares.mean(axis=0)
     spreads, vectors = np.linalg.eigh((means + means[:, None] - means.mean() - squares) / 2)
-    kept = np.flatnonzero(spreads > 1e-9 * spreads[-1])[::-1][:MAX_AXES]
+    # Distances that are not Euclidean give negative spreads, and as many bent axes of about that size.
+    kept = np.flatnonzero(spreads > max(1e-9 * spreads[-1], min(-2 * spreads[0], spreads[-1] / 2)))[::-1][
+        :MAX_AXES
+    ]
     if not len(kept):
         return np.zeros((len(to_landmarks), 1))
     coordinates: Floats = (means - to_landmarks**2) @ vectors[:, kept] / (2 * np.sqrt(spreads[kept]))

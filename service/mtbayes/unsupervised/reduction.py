@@ -6,14 +6,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Sparse
+from mtbayes.unsupervised.completion import Completion
+from mtbayes.unsupervised.geometry import column_variances
 from mtbayes.unsupervised.scaling import Scaling
 
 
+@dataclass(frozen=True, kw_only=True)
 class Reducer(Scaling, ABC):
     """A frozen dataclass of arrays, applied with NumPy alone."""
 
     completes: ClassVar[bool] = False  # whether `encode` takes NaN for a missing cell
+
+    completion: Completion | None = None  # a model of format 1 has none
 
     @property
     @abstractmethod
@@ -27,6 +32,10 @@ class Reducer(Scaling, ABC):
     def decode(self, codes: Floats) -> Floats:
         """(N, K) -> (N, D) scaled rows."""
 
+    def round_trip(self, rows: Floats) -> Floats:
+        """Take (N, D) rows in the caller's units to their codes, and back."""
+        return self.unscale(self.decode(self.encode(self.scale(rows))))
+
 
 @dataclass(frozen=True)
 class Reduction:
@@ -37,8 +46,16 @@ class Reduction:
     explained_variance_ratio: Floats | None = None  # (K,), where the components are orthogonal
 
 
-def reconstruction_error(rows: Floats, reduction: Reduction) -> float:
+def reconstruction_error(rows: Floats | Sparse, reduction: Reduction) -> float:
     """The mean squared difference between a cell and its value after a round trip."""
-    residuals = reduction.model.decode(reduction.embedding)
-    residuals -= rows
-    return float(np.vdot(residuals, residuals)) / rows.size
+    codes, decode = reduction.embedding, reduction.model.decode
+    if isinstance(rows, np.ndarray):
+        residuals = decode(codes)
+        residuals -= rows
+        return float(np.vdot(residuals, residuals)) / rows.size
+    # Only linear methods take sparse rows, so the square can be expanded and no cell written out.
+    assert reduction.components is not None
+    basis, centre = reduction.components, codes.mean(axis=0)
+    bias, codes = decode(centre[None])[0] - rows.mean(axis=0), codes - centre
+    change = np.vdot(codes.T @ codes, basis @ basis.T) - 2 * np.vdot(rows @ basis.T, codes)
+    return max(0.0, float(column_variances(rows).sum() + bias @ bias + change / len(codes)) / len(bias))

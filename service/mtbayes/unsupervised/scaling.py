@@ -1,13 +1,14 @@
-"""The units in which a method sees the columns."""
+"""What a saved model does to the caller's rows before its method sees them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TypeVar
 
 import numpy as np
 
 from mtbayes.arrays import Floats
 from mtbayes.errors import UnsuitableData
-from mtbayes.unsupervised.geometry import squared_norms
+from mtbayes.unsupervised.gaussian import Gaussian
+from mtbayes.unsupervised.wide import WideColumns
 
 LARGEST_VALUE = 1e60  # fourth powers must neither overflow nor vanish
 CONSTANT_DATA = "The data are constant: every row is the same. Send at least two different rows."
@@ -15,10 +16,12 @@ CONSTANT_DATA = "The data are constant: every row is the same. Send at least two
 
 @dataclass(frozen=True, kw_only=True)
 class Scaling:
-    """A method sees z = (x - offset) / unit. Every saved model carries these two arrays."""
+    """A method sees z = (x - offset) / unit, and then the columns that `wide` makes, if there are any."""
 
     offset: Floats = field(default_factory=lambda: np.zeros(1))  # (D,)
     unit: Floats = field(default_factory=lambda: np.ones(1))  # (D,)
+    gaussian: Gaussian | None = None  # fills the missing cells of x; a model of format 1 has none
+    wide: WideColumns | None = None
 
     def scale(self, rows: Floats) -> Floats:
         """The result may be `rows` itself: do not write to it."""
@@ -31,37 +34,18 @@ class Scaling:
     def unscale(self, rows: Floats) -> Floats:
         return rows * self.unit + self.offset
 
+    def widened(self, n_columns: int) -> "Scaling":
+        """Return a scaling of all the columns that a method sees, which leaves the wide ones as they are."""
+        added = (0, n_columns - len(self.unit))
+        return Scaling(offset=np.pad(self.offset, added), unit=np.pad(self.unit, added, constant_values=1))
+
 
 Model = TypeVar("Model", bound=Scaling)
 
 
 def with_scaling(model: Model, scaling: Scaling) -> Model:
     """A model that was fitted on scaled rows, made to take the caller's."""
-    return replace(model, offset=scaling.offset, unit=scaling.unit)
-
-
-def fit_scaling(rows: Floats, *, standard: bool, centre: bool = True) -> Scaling:
-    """No change, or unit variance and, with `centre`, zero mean. Rows that no method can use are refused."""
-    lowest, highest = rows.min(axis=0), rows.max(axis=0)
-    require_moderate(np.stack([lowest, highest]))
-    ranges = highest.astype(float) - lowest
-    if ranges.max() == 0:
-        raise UnsuitableData(CONSTANT_DATA)
-    if ranges.max() < 1 / LARGEST_VALUE:
-        raise UnsuitableData(
-            f"The rows differ by less than {1 / LARGEST_VALUE:g}. Send them in smaller units."
-        )
-    offset, unit = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
-    if standard:
-        # The deviation of a constant column is rounding error, which must not be blown up.
-        unit = np.where(ranges > 1 / LARGEST_VALUE, rows.std(axis=0, dtype=float), 1.0)
-        if centre:
-            offset = rows.mean(axis=0, dtype=float)
-    return Scaling(offset=offset, unit=unit)
-
-
-def column_variances(rows: Floats) -> Floats:
-    return squared_norms((rows - rows.mean(axis=0)).T) / len(rows)
+    return replace(model, **{one.name: getattr(scaling, one.name) for one in fields(Scaling)})
 
 
 def require_moderate(values: Floats) -> None:

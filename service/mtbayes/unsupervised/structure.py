@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from mtbayes import progress
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.unsupervised import valleys
+from mtbayes.unsupervised.gaussian import Gaussian
 from mtbayes.unsupervised.geometry import principal_scores, sample_indices, squared_distances
-from mtbayes.unsupervised.ties import independent_rows, rounding_steps
+from mtbayes.unsupervised.ties import Categories, independent_rows, rounding_steps
 
 LEVEL = 0.05
 SMALLEST_CLUSTER = 5  # fewer rows cannot show a valley, so such clusters are left out as strays
@@ -17,6 +18,7 @@ MAX_ROWS = 20_000
 SAMPLE_ROWS = 1_200  # for what costs more than a pass over the rows
 BORDER_ROWS = 150  # of each cluster, to find which clusters are neighbours
 ALL_PAIRS_CLUSTERS = 6
+LITTLE_MISSING = 0.2  # of the variance of a row
 ROWS_PER_AXIS = 20  # needed to learn the clusters' shape without learning their noise
 SHARES = np.array([0.6, 0.2, 0.2])  # of the level, given to the centres, the elongation and the neighbours
 
@@ -35,9 +37,10 @@ class Evidence:
     """The rows as the test sees them. It does not depend on the labels, so it serves every candidate."""
 
     indices: Ints  # (M,) into the caller's rows, in random order, so that any first few are a sample
-    rows: Floats  # (M, D) centred, with rounding undone
+    rows: Floats  # (M, D) centred, with rounding undone, categories blurred and missing cells drawn
     scores: Floats  # (S, A) the sample along its principal axes
     distances: Floats  # (S // 2, S - S // 2) between the two halves of the sample
+    embedded: bool
 
 
 @dataclass(frozen=True)
@@ -46,15 +49,27 @@ class Valleys:
     p_value: float  # of the whole partition, by Bonferroni's bound
 
 
-def gather_evidence(rows: Floats, seed: int, *, embedded: bool = False) -> Evidence:
-    """`embedded` rows stand for a matrix between samples. Their thin axes are artefacts."""
+def gather_evidence(
+    rows: Floats, seed: int, *, categories: Categories | None = None, embedded: bool = False
+) -> Evidence:
+    """NaN is a missing cell. `embedded` rows stand for a matrix between samples: thin axes are artefacts."""
     rng = np.random.default_rng([seed, 1])  # a stream that the caller's own data cannot share
-    indices = independent_rows(rows)
+    blur: Floats = np.zeros(rows.shape[1])
+    if categories and categories.steps.any():
+        used = categories.telling_columns(rows)
+        rows, blur = rows[:, used], categories.blur[used]
+    has_gaps = bool(np.isnan(rows.min()))
+    indices = np.flatnonzero(mostly_known(rows)) if has_gaps else np.arange(len(rows))
+    indices = indices[independent_rows(rows[indices] if has_gaps else rows, categorical=bool(blur.all()))]
     indices = indices[sample_indices(len(indices), MAX_ROWS, rng)]
     kept = rows[indices]
-    steps = rounding_steps(kept[:SAMPLE_ROWS])
+    steps = np.where(blur > 0, 0, rounding_steps(kept[:SAMPLE_ROWS]))
+    if has_gaps:
+        # Any best guess piles rows up, with valleys around them. A draw from one blob cannot.
+        kept = Gaussian.fit(kept).drawn(kept, rng)
     kept -= kept.mean(axis=0)
     kept[:, steps > 0] += steps[steps > 0] * rng.uniform(-0.5, 0.5, (len(kept), np.count_nonzero(steps)))
+    kept[:, blur > 0] += blur[blur > 0] * rng.standard_normal((len(kept), np.count_nonzero(blur)))
     sample = kept[:SAMPLE_ROWS]
     half = len(sample) // 2
     return Evidence(
@@ -62,7 +77,16 @@ def gather_evidence(rows: Floats, seed: int, *, embedded: bool = False) -> Evide
         kept,
         scores=principal_scores(sample, 1 if embedded else max(2, len(sample) // ROWS_PER_AXIS)),
         distances=np.sqrt(squared_distances(sample[:half], sample[half:])),
+        embedded=embedded,
     )
+
+
+def mostly_known(rows: Floats) -> Bools:
+    """Return which (N, D) rows have little missing, or no more than half of the rows have."""
+    missing = np.isnan(rows)
+    variances = np.ma.masked_array(rows, missing).var(axis=0).filled(0)
+    lost = missing @ variances
+    return np.asarray(lost <= max(LITTLE_MISSING * variances.sum(), np.median(lost)))
 
 
 def find_valleys(evidence: Evidence, labels: Ints) -> Valleys:

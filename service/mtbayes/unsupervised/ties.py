@@ -1,17 +1,55 @@
-"""Repeated rows and rounded values look like tight clusters with empty valleys. These undo both."""
+"""Repeated rows, rounded values and categories look like tight clusters with empty valleys between them.
+
+These undo all three.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.unsupervised.geometry import distinct_rows
 
+BLUR = 0.6  # in steps: two columns that always agree then leave no valley, and many still do
+LEAST_CATEGORICAL = 3
+RARE = 0.05
 
-def independent_rows(rows: Floats) -> Ints:
+
+@dataclass(frozen=True)
+class Categories:
+    """The columns that hold a category's level, or yes and no."""
+
+    steps: Floats  # (D,) the distance between two categories; 0 in any other column
+    count: int  # of the caller's columns that these stand for
+
+    @property
+    def blur(self) -> Floats:
+        """(D,): the deviation of the noise that fills the gaps between categories."""
+        return BLUR * self.steps
+
+    def least_variances(self, rows: Floats) -> Floats:
+        """(D,), for a mixture. Beside measurements, a component must gain nothing by holding one category."""
+        if self.steps.any() and not np.ptp(rows, axis=0)[self.steps == 0].any():
+            return np.square(self.blur) / 10
+        return np.square(self.blur)
+
+    def telling_columns(self, rows: Floats) -> Bools:
+        """Leave out what could add nothing but its blur: rare levels, and too few categories."""
+        used = self.steps == 0
+        if self.count >= LEAST_CATEGORICAL:
+            used[~used] = np.nanvar(rows[:, ~used] / self.steps[~used], axis=0) >= RARE / 2
+        has_variance = (np.fmax.reduce(rows) > np.fmin.reduce(rows))[used].any()
+        return used if has_variance else np.ones(len(used), bool)
+
+
+def independent_rows(rows: Floats, *, categorical: bool = False) -> Ints:
     """Indices of the rows that count as separate evidence. A row is repeated as often as chance explains."""
     first, copies = distinct_rows(rows)
     if len(first) == len(rows):
         return np.arange(len(rows))
     copies //= np.gcd.reduce(copies)  # a table pasted several times is one table
+    if categorical:  # where columns agree, their commonest combinations are bound to repeat
+        return np.repeat(first, copies)
     chance = np.full(len(first), float(copies.sum()))  # copies expected if the columns were independent
     for column in rows[first].T:
         values, value_of_row = np.unique(column, return_inverse=True)

@@ -8,7 +8,7 @@ All return a p-value for each of the (P, 2) `pairs` of cluster numbers.
 import numpy as np
 
 from mtbayes.arrays import Floats, Ints
-from mtbayes.unsupervised.geometry import cluster_means, squared_distances
+from mtbayes.unsupervised.geometry import cluster_means, squared_distances, whitened_within
 
 HALF_WINDOW = 1 / 6
 NEIGHBOURS = 3
@@ -33,7 +33,7 @@ def between_centres(rows: Floats, labels: Ints, pairs: Ints, n_clusters: int) ->
         slid = distances + np.outer(gaps[j] - gaps[i], 0.5 - position)
         nearest = slid[sizes > 0].min(axis=0)
         in_tube = np.minimum(slid[i], slid[j]) <= nearest
-        p_values[pair] = _dip_p_value(position[in_tube], flat_ratio=0.9)
+        p_values[pair] = dip_p_value(position[in_tube], flat_ratio=0.9)
     return p_values
 
 
@@ -42,10 +42,7 @@ def across_elongation(rows: Floats, labels: Ints, pairs: Ints, n_clusters: int) 
 
     There must be many more rows than columns, or such a metric separates any labels.
     """
-    residuals = rows - cluster_means(rows, labels, n_clusters)[labels]
-    spreads, axes = np.linalg.eigh(residuals.T @ residuals)
-    floor = 1e-12 * np.square(rows).sum()
-    return between_centres(rows @ axes / np.sqrt(np.abs(spreads) + floor), labels, pairs, n_clusters)
+    return between_centres(whitened_within(rows, labels), labels, pairs, n_clusters)
 
 
 def between_neighbours(distances: Floats, labels: Ints, pairs: Ints) -> Floats:
@@ -71,7 +68,7 @@ def between_neighbours(distances: Floats, labels: Ints, pairs: Ints) -> Floats:
             own = (labels == i) | (labels == j)
             counted = own | (detour <= np.median(detour[own]))  # other clusters' rows may lie in the valley
             # This axis bends with the clusters, which thins its middle: only a deep dip counts.
-            p_values[pair] = _dip_p_value((lean[counted] - start) / (end - start), flat_ratio=0.5)
+            p_values[pair] = dip_p_value((lean[counted] - start) / (end - start), flat_ratio=0.5)
     return p_values
 
 
@@ -81,7 +78,7 @@ def _reach(distances: Floats) -> Floats:
     return reach
 
 
-def _dip_p_value(position: Floats, flat_ratio: float) -> float:
+def dip_p_value(position: Floats, flat_ratio: float) -> float:
     """The chance of so few rows in the middle, were the density there `flat_ratio` times that at the ends."""
     from scipy.special import bdtr
 
