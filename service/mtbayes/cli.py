@@ -2,14 +2,17 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import signal
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from mtbayes import __version__
+from mtbayes.errors import MtbayesError
 from mtbayes.logs import configure_logs
 from mtbayes.settings import Settings
 
@@ -50,6 +53,10 @@ def main() -> None:
     os.environ["PYTHONSAFEPATH"] = "1"  # so that no child imports from the current folder
     configure_logs()
 
+    if settings.text_model and arguments.command != "openapi":
+        # In a process of its own, which gives the memory back. The download is kept for the children.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            process.submit(load_text_model, settings.text_model).result()
     if arguments.command == "serve":
         from mtbayes.api.server import serve
 
@@ -59,6 +66,17 @@ def main() -> None:
         work(settings)
     else:
         print_openapi()
+
+
+def load_text_model(name: str) -> None:
+    """Download and load the embedder, or exit with what is wrong."""
+    from mtbayes.text import embedder
+
+    embedder.configure(name)
+    try:
+        embedder.current()
+    except MtbayesError as error:
+        sys.exit(str(error))
 
 
 def connect(settings: Settings) -> "Queue":

@@ -121,6 +121,7 @@ def test_with_no_keys_foreign_pages_and_rebound_names_are_refused(api, headers, 
     [
         (["--host", "0.0.0.0"], {}, "MTBAYES_ALLOW_PUBLIC_WITHOUT_KEYS"),
         ([], {"api_keys": "hunter2"}, "owner:key"),
+        ([], {"text_model": "."}, "MTBAYES_TEXT_MODEL"),
         (["--workers", "2"], {"store_url": "nonsense://bucket"}, "MTBAYES_STORE_URL"),
         (["--workers", "2"], {"redis_url": "nonsense://:hunter2@localhost"}, "MTBAYES_REDIS_URL"),
     ],
