@@ -3,12 +3,13 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
 from benchmarks.harness import npz_bytes
 from mtbayes.engine.call import Call
-from mtbayes.errors import InUse, NotFound, QuotaExceeded
+from mtbayes.errors import InUse, NotFound, QuotaExceeded, Unavailable
 from mtbayes.operations import aliases, datasets, fitting, models
 from mtbayes.settings import Settings
 from mtbayes.storage import aliases as stored_aliases
@@ -180,6 +181,13 @@ def test_of_a_deletion_and_a_new_alias_at_once_exactly_one_succeeds(run, storage
             deleting = threads.submit(after, -lead, models.delete_model, **model)
         outcome = type(pointing.exception()), type(deleting.exception())
         assert outcome in [(type(None), InUse), (NotFound, type(None))]
+
+
+def test_a_model_can_be_deleted_from_a_full_disk(run, storage, monkeypatch):
+    model_id = run(fitting.fit_supervised, fit_request()).model_id
+    monkeypatch.setattr(storage.objects, "put", mock.Mock(side_effect=Unavailable))
+    run(models.delete_model, model_id=model_id)
+    assert storage.objects.list("models") == []
 
 
 def test_there_is_a_limit_on_new_aliases_and_none_on_moves(run, monkeypatch):

@@ -8,12 +8,12 @@ import re
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import orjson
 
-from mtbayes.errors import InUse, NotFound, QuotaExceeded, Unopenable, quoted
+from mtbayes.errors import InUse, NotFound, QuotaExceeded, Unavailable, Unopenable, quoted
 from mtbayes.limits import MIB
 from mtbayes.progress import checkpoint
 from mtbayes.storage.memory import Memory
@@ -105,7 +105,8 @@ class Aliases:
     @contextmanager
     def deleting(self, owner: str, model_id: str) -> Iterator[None]:
         """Refuse a model that has an alias. Within this block it gets none."""
-        with self._intending(owner, f"delete-{model_id}"):
+        # A full disk takes no intent, but no alias either, and deleting is how to make room.
+        with self._intending(owner, f"delete-{model_id}", Unavailable):
             if self._is_intended(owner, f"point-{model_id}"):
                 raise InUse("model_id: an alias is being pointed at this model, so it cannot be deleted now.")
             if names := [alias.name for alias in self.read_all(owner)[0] if alias.model_id == model_id]:
@@ -115,9 +116,10 @@ class Aliases:
             yield
 
     @contextmanager
-    def _intending(self, owner: str, intent: str) -> Iterator[None]:
+    def _intending(self, owner: str, intent: str, *unless: type[Exception]) -> Iterator[None]:
         path = f"{INTENTS_FOLDER}/{owner}/{intent}.{secrets.token_hex(8)}"
-        self._objects.put(path, b"", durable=False)
+        with suppress(*unless):
+            self._objects.put(path, b"", durable=False)
         try:
             yield
         finally:
