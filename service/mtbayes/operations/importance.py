@@ -24,7 +24,7 @@ def _as_svg(request: NamedModel, reply: ImportanceReply, workspace: Workspace) -
     return importance_picture({task.name: list(map(astuple, task.columns)) for task in reply.tasks})
 
 
-@operation("models/{model_id}/importance", TAG, method="GET", formats={SVG: _as_svg})
+@operation("models/{model_id}/importance", TAG, method="GET", formats={SVG: _as_svg}, cached=True)
 def get_importance(request: NamedModel, workspace: Workspace) -> ImportanceReply:
     """How much each of your columns matters in each task, measured on held-out rows.
 

@@ -8,23 +8,22 @@ import re
 import unicodedata
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
-from typing import Self
+from itertools import chain, filterfalse, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from mtbayes.arrays import Sparse
+from mtbayes.arrays import Floats, Ints, Sparse
 from mtbayes.progress import checkpoint
 
 MAX_TERMS = 200_000
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han, where a character is a term
-_MARKS = (
-    "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"  # vowel signs, which \w leaves out
-)
-_WORD = f"[{_UNSPACED}]|(?:[^\\W{_UNSPACED}]+|[{_MARKS}]+)+"
+# Thai, Lao, kana and Han are written with no spaces, so each character is a word.
+_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")
+# \w leaves out the accents and vowel signs that combine with a letter.
+_WORD = "[\\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0eff]+"
 _WORDS, _TOKENS = re.compile(_WORD), re.compile(_WORD + r"|\S")
 _NGRAM_LENGTHS = (3, 4, 5)
 _LONGEST_WORD = 40  # characters; the rest of a longer one, such as a hash, gives no n-grams
@@ -52,7 +51,8 @@ def character_ngrams(word: str) -> list[str]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return folded if folded.isascii() else " ".join(_UNSPACED.split(folded))
 
 
 @dataclass(frozen=True)
@@ -72,28 +72,53 @@ class Vocabulary:
 
     def counts(self, texts: Iterable[str]) -> Sparse:
         """Return the (N, V) float32 counts of the words."""
-        return count_matrix((self.columns(words(text)) for text in texts), len(self.terms))
+        return Cells.counting((self.columns(words(text)) for text in texts), len(self.terms)).matrix()
 
     def columns(self, terms: Iterable[str]) -> list[int]:
         """Return the position of each term, passing over those that are not in the vocabulary."""
         return [at for at in map(self._index.get, terms) if at is not None]
+
+    def unknown(self, terms: Iterable[str]) -> Iterator[str]:
+        return filterfalse(self._index.__contains__, terms)
 
     @cached_property
     def _index(self) -> dict[str, int]:
         return {term: at for at, term in enumerate(self.terms)}
 
 
-def count_matrix(rows: Iterable[list[int]], width: int) -> Sparse:
-    """Count how often each row names each column."""
-    from scipy.sparse import csr_array  # slow to load
+class Cells(NamedTuple):
+    """The filled cells of a sparse matrix, row after row.
 
-    columns, ends = array("i"), array("i", [0])
-    for row in rows:
-        if not len(ends) % 1024:
-            checkpoint()
-        columns.fromlist(row)
-        ends.append(len(columns))
-    parts = np.ones(len(columns), np.float32), np.asarray(columns), np.asarray(ends)
-    matrix = csr_array(parts, shape=(len(ends) - 1, width))
-    matrix.sum_duplicates()
-    return matrix
+    For one row, SciPy's checks cost more than the work.
+    """
+
+    shape: tuple[int, int]
+    rows: Ints
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def counting(cls, named: Iterable[list[int]], width: int) -> Self:
+        """Count how often each row names each column."""
+        columns, lengths = array("q"), array("q")
+        for row in named:
+            if not len(lengths) % 1024:
+                checkpoint()
+            columns.fromlist(row)
+            lengths.append(len(row))
+        keys, counts = np.unique(
+            np.repeat(width * np.arange(len(lengths)), lengths) + columns, return_counts=True
+        )
+        rows, found = np.divmod(keys, width)
+        return cls((len(lengths), width), rows, found, counts.astype(np.float32))
+
+    def matrix(self) -> Sparse:
+        from scipy.sparse import csr_array  # slow to load
+
+        ends = np.searchsorted(self.rows, np.arange(self.shape[0] + 1)).astype(np.int32)
+        return csr_array((self.values, self.columns.astype(np.int32), ends), shape=self.shape)
+
+    def times(self, weights: Floats) -> Floats:
+        """Return the (N, K) product with (V, K) weights."""
+        products = weights[self.columns].T * self.values
+        return np.array([np.bincount(self.rows, each, self.shape[0]) for each in products], float).T

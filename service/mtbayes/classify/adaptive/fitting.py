@@ -30,7 +30,7 @@ from mtbayes.classify.adaptive.representation import learn_transform
 from mtbayes.classify.adaptive.shares import absent_classes
 from mtbayes.classify.adaptive.twins import separate_twins
 from mtbayes.classify.adaptive.unsupervised import fit_unsupervised
-from mtbayes.classify.adaptive.viewing import bases_of, on_view, rows_in_exact_basis
+from mtbayes.classify.adaptive.viewing import bases_of, rows_in_exact_basis
 from mtbayes.classify.adaptive.views import embeddings, learn_sparse_views
 from mtbayes.classify.fit import Fit, HeldOut
 from mtbayes.classify.predictor.predictor import Predictor
@@ -73,17 +73,15 @@ def fit_with(
             return fit_unsupervised(training, transform, sparse_views, known, seed)
         raise UnsuitableData("The labels name fewer than two classes. Label rows of at least two.")
     training = _with_comparable_classes(training, seed)
-    inputs = prepared(training, transform, known, seed, [matrix for _, matrix in sparse_views])
+    inputs = prepared(training, transform, known, seed, [each.matrix for each in sparse_views])
     # The paper's method goes first, as it has its own copy of the rows.
     by_paper = paper.RESCALED if sparse_views else paper.learn_paper(inputs)
     rounds = [_round(inputs, pooled)] if inputs.z.shape[1] else []
     if not isinstance(by_paper, str):
         rounds[0].offers.append(by_paper[0])
-    for view, basis in bases_of(inputs, sparse_views, embedded):
-        found = _round(basis[0], LINEAR)
-        rounds.append(
-            found._replace(offers=[on_view(one, view, basis, inputs.z.shape[1]) for one in found.offers])
-        )
+    for basis in bases_of(inputs, sparse_views, embedded):
+        found = _round(basis.inputs, LINEAR)
+        rounds.append(found._replace(offers=[basis.on_view(one, inputs.z.shape[1]) for one in found.offers]))
     checkpoint(0.8)
 
     offers = [offer for each in rounds for offer in _on_a_par(each.offers)]

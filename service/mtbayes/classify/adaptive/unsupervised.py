@@ -7,13 +7,13 @@ import numpy as np
 
 from mtbayes.arrays import Floats, Sparse
 from mtbayes.classify.adaptive.learners.paper import RESCALED, cleaned, on_coordinates
+from mtbayes.classify.adaptive.views import ViewedRows
 from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.fit import Fit
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.terms import Linear
 from mtbayes.classify.predictor.transform import Transform
-from mtbayes.classify.predictor.views import View, Viewed
 from mtbayes.classify.training import KnownParameters, TrainingSet
 
 _UNEQUAL_UNITS = 3.0
@@ -23,7 +23,7 @@ _COMPONENTS = 50  # of each view
 def fit_unsupervised(
     training: TrainingSet,
     transform: Transform,
-    views: Sequence[tuple[View, Sparse]],
+    views: Sequence[ViewedRows],
     known: KnownParameters,
     seed: int,
 ) -> Fit:
@@ -33,10 +33,10 @@ def fit_unsupervised(
         fit = fit_paper(cleaned(training, transform), known, seed)
         return replace(fit, classifier=Predictor.of(transform, [on_coordinates(fit, transform)]))
 
-    axes = [_leading_axes(matrix, seed) for _, matrix in views]
+    axes = [_leading_axes(each.matrix, seed) for each in views]
     parts = [
         transform.apply(training.features),
-        *(matrix @ its for (_, matrix), its in zip(views, axes, strict=True)),
+        *(each.matrix @ its for each, its in zip(views, axes, strict=True)),
     ]
     fit = fit_paper(
         replace(training, features=np.hstack(parts), n_levels=(), sparse=None, texts=()), known, seed
@@ -45,10 +45,7 @@ def fit_unsupervised(
     dense, *others = np.split(
         fit.classifier.weights.mT, np.cumsum([part.shape[1] for part in parts[:-1]], dtype=int), axis=1
     )
-    viewed = [
-        Viewed(view, its @ w.astype(np.float32))
-        for (view, _), its, w in zip(views, axes, others, strict=True)
-    ]
+    viewed = [each.term(its @ w) for each, its, w in zip(views, axes, others, strict=True)]
     predictor = Predictor.of(transform, [Linear(dense, fit.classifier.intercepts), *viewed])
     return replace(fit, classifier=predictor, paper_model=RESCALED)
 

@@ -3,8 +3,8 @@
 Their candidates join those of the dense columns in one combiner.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,19 +13,36 @@ from mtbayes.arrays import Floats, Ints, Sparse
 from mtbayes.classify.adaptive.bases import ToColumns, regress, row_basis
 from mtbayes.classify.adaptive.inputs import Candidates, Inputs, SomeRows
 from mtbayes.classify.adaptive.subsets import fairly
+from mtbayes.classify.adaptive.views import ViewedRows
 from mtbayes.classify.predictor.predictor import Predictor, Term
 from mtbayes.classify.predictor.terms import Linear
 from mtbayes.classify.predictor.transform import Transform
-from mtbayes.classify.predictor.views import Embedding, View, Viewed
+from mtbayes.classify.predictor.views import Embedding, Viewed
 from mtbayes.classify.training import TrainingSet
 
 # The exact basis costs the cube of its rows. These are the most in all, and in one task.
 _SCORED, _UNLABELED = (3000, 1500), (1000, 1000)
-_EMBEDDED = (10_000, 10_000)
+_EMBEDDED = 10_000
 _HIDDEN_SHARES = (0.05, 0.125)  # of the labels: the least that get coordinates, and the most in one fold
 _MAX_OWN_COORDINATES = 64
 
-Basis = tuple[Inputs, ToColumns]
+
+@dataclass(frozen=True)
+class Basis:
+    """Dense coordinates for a view."""
+
+    name: str
+    inputs: Inputs
+    term: Callable[[Floats], Viewed]  # from (T, d, K) weights on the coordinates
+
+    def on_view(self, offer: Candidates, n_dense: int) -> Candidates:
+        """Turn linear candidates on the coordinates into candidates on the view, with the view's name."""
+
+        def weighted_sum(w: Floats) -> list[Term | Viewed]:
+            linear = Predictor.of(self.inputs.transform, offer.weighted_sum(w)).linear
+            return [self.term(linear.weights), Linear.constant(linear.intercepts, n_dense)]
+
+        return replace(offer, names=[self.name] * len(offer.names), weighted_sum=weighted_sum)
 
 
 def rows_in_exact_basis(training: TrainingSet, labeled: Ints) -> Ints:
@@ -34,36 +51,39 @@ def rows_in_exact_basis(training: TrainingSet, labeled: Ints) -> Ints:
 
 
 def bases_of(
-    inputs: Inputs, sparse_views: Sequence[tuple[View, Sparse]], embedded: Sequence[Embedding]
-) -> Iterator[tuple[View, Basis]]:
-    for view, matrix in sparse_views:
-        yield from ((view, basis) for basis in _sparse_bases(inputs, matrix))
-    yield from ((view, _embedding_basis(inputs, view)) for view in embedded)
+    inputs: Inputs, sparse_views: Sequence[ViewedRows], embedded: Sequence[Embedding]
+) -> Iterator[Basis]:
+    for viewed in sparse_views:
+        yield from _sparse_bases(inputs, viewed)
+    for view in embedded:
+        labeled = inputs.sample(_EMBEDDED)
+        unlabeled = fairly(inputs.unlabeled, inputs.training.tasks, _EMBEDDED, _EMBEDDED)
+        z = view.matrix(inputs.training.rows[np.concatenate([labeled, unlabeled])])
+        yield Basis(view.name, _with_coordinates(inputs, z, labeled, unlabeled), partial(Viewed, view))
 
 
-def _sparse_bases(inputs: Inputs, matrix: Sparse) -> Iterator[Basis]:
+def _sparse_bases(inputs: Inputs, viewed: ViewedRows) -> Iterator[Basis]:
     """Yield the exact basis of the scored rows and, if that leaves labels out, one learnt from all."""
+
+    def basis(labeled: Ints, z: Floats, to_columns: ToColumns) -> Basis:
+        with_z = _with_coordinates(inputs, z, labeled, unlabeled)
+        return Basis(viewed.view.name, with_z, lambda weights: viewed.term(map(to_columns, weights)))
+
     unlabeled = fairly(inputs.unlabeled, inputs.training.tasks, *_UNLABELED)
-    z, to_columns = row_basis(matrix[np.concatenate([inputs.scored, unlabeled])])
-    yield _with_coordinates(inputs, z, inputs.scored, unlabeled), to_columns
+    yield basis(inputs.scored, *row_basis(viewed.matrix[np.concatenate([inputs.scored, unlabeled])]))
     if len(inputs.labeled) > len(inputs.scored):
-        yield _regression_basis(inputs, matrix, unlabeled)
+        labeled = inputs.sample(int(_HIDDEN_SHARES[0] * len(inputs.labeled)))
+        yield basis(labeled, *_regression_basis(inputs, viewed.matrix, labeled, unlabeled))
 
 
-def _embedding_basis(inputs: Inputs, view: Embedding) -> Basis:
-    labeled = inputs.sample(_EMBEDDED[0])
-    unlabeled = fairly(inputs.unlabeled, inputs.training.tasks, *_EMBEDDED)
-    z = view.matrix(inputs.training.rows[np.concatenate([labeled, unlabeled])])
-    return _with_coordinates(inputs, z, labeled, unlabeled), lambda weights: weights
-
-
-def _regression_basis(inputs: Inputs, matrix: Sparse, unlabeled: Ints) -> Basis:
+def _regression_basis(
+    inputs: Inputs, matrix: Sparse, labeled: Ints, unlabeled: Ints
+) -> tuple[Floats, ToColumns]:
     """Take as coordinates the scores of a regression on all the labels, and of one on each large task's.
 
     A labelled row's coordinates come from regressions that did not see it.
     """
     training, n_labels = inputs.training, len(inputs.labeled)
-    labeled = inputs.sample(int(_HIDDEN_SHARES[0] * n_labels))
     n_folds = int(np.ceil(len(labeled) / (_HIDDEN_SHARES[1] * n_labels)))
     folds = np.full(len(training.labels), -2)  # -1 for a labelled row that every fold sees
     folds[inputs.labeled], folds[labeled] = -1, inputs.folds(labeled, n_folds)
@@ -92,7 +112,7 @@ def _regression_basis(inputs: Inputs, matrix: Sparse, unlabeled: Ints) -> Basis:
             means[-1] += weights / n_folds
     basis = np.hstack(means)
     z = np.vstack([np.hstack(parts), matrix[unlabeled] @ basis])
-    return _with_coordinates(inputs, z, labeled, unlabeled), partial(np.matmul, basis)
+    return z, partial(np.matmul, basis)
 
 
 def _with_coordinates(inputs: Inputs, z: Floats, labeled: Ints, unlabeled: Ints) -> Inputs:
@@ -100,15 +120,3 @@ def _with_coordinates(inputs: Inputs, z: Floats, labeled: Ints, unlabeled: Ints)
     return replace(
         inputs, transform=Transform.identity(z.shape[1]), z=rows, labeled=labeled, unlabeled=unlabeled
     )
-
-
-def on_view(offer: Candidates, view: View, basis: Basis, n_dense: int) -> Candidates:
-    """Turn linear candidates on a basis into candidates on its view, which also gives them its name."""
-    inputs, to_columns = basis
-
-    def weighted_sum(w: Floats) -> list[Term | Viewed]:
-        linear = Predictor.of(inputs.transform, offer.weighted_sum(w)).linear
-        weights = np.array([to_columns(of_task) for of_task in linear.weights], np.float32)
-        return [Viewed(view, weights), Linear.constant(linear.intercepts, n_dense)]
-
-    return replace(offer, names=[view.name] * len(offer.names), weighted_sum=weighted_sum)

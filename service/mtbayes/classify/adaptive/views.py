@@ -1,7 +1,8 @@
 """Learning the views of a training set's text, sparse columns and rare categories."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -12,12 +13,12 @@ from mtbayes.classify.adaptive.bases import row_basis
 from mtbayes.classify.adaptive.representation import held_out_loss
 from mtbayes.classify.adaptive.subsets import evenly
 from mtbayes.classify.predictor.transform import Transform
-from mtbayes.classify.predictor.views import Embedding, Ngrams, RareLevels, SparseColumns, View
+from mtbayes.classify.predictor.views import Embedding, Ngrams, RareLevels, SparseColumns, View, Viewed
 from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.errors import TooLarge
 from mtbayes.progress import checkpoint
 from mtbayes.text import embedder
-from mtbayes.text.words import MAX_TERMS, Vocabulary, character_ngrams, tokens, with_pairs
+from mtbayes.text.words import MAX_TERMS, Cells, Vocabulary, character_ngrams, tokens, with_pairs
 
 MAX_CHARACTERS = 100_000_000  # in all the texts of a fit
 _MAX_WEIGHTS = 50_000_000  # for the n-grams of all the tasks and classes
@@ -25,16 +26,30 @@ _TEXTS_FOR_VOCABULARY = 50_000
 _PILOT_ROWS, _ROOTS_LEAD = 400, 0.02  # the lead is a share of the labels' variance
 
 
-def learn_sparse_views(training: TrainingSet, transform: Transform) -> list[tuple[View, Sparse]]:
-    """Return each view with its (N, V) matrix, whose rows have a mean squared length of about 1."""
+@dataclass(frozen=True)
+class ViewedRows:
+    """A view, and the training rows as the learners get them: view.matrix(rows) @ expansion."""
+
+    view: View
+    matrix: Sparse  # (N, V); its rows have a mean squared length of about 1
+    expansion: Sparse | None = None  # (V, V), which gives each known token its characters
+
+    def term(self, weights: Iterable[Floats]) -> Viewed:
+        """Make a term of each task's (V, K) weights on the matrix."""
+        folded = [each if self.expansion is None else self.expansion @ each for each in weights]
+        return Viewed(self.view, np.array(folded, np.float32))
+
+
+def learn_sparse_views(training: TrainingSet, transform: Transform) -> list[ViewedRows]:
+    """Return the views in which some cell is filled."""
     if (size := sum(sum(map(len, column)) for column in training.texts)) > MAX_CHARACTERS:
         raise TooLarge(f"The texts have {size:,} characters; the limit of a fit is {MAX_CHARACTERS:,}.")
     views = [_ngrams(training, column) for column in range(len(training.texts))]
     if training.sparse is not None:
         views.append(_sparse_columns(training))
     if (levels := _rare_levels(training, transform)) is not None:
-        views.append((levels, levels.matrix(training.rows)))
-    return [(view, matrix) for view, matrix in views if matrix.data.any()]
+        views.append(ViewedRows(levels, levels.matrix(training.rows)))
+    return [each for each in views if each.matrix.data.any()]
 
 
 def embeddings(training: TrainingSet) -> list[Embedding]:
@@ -44,8 +59,10 @@ def embeddings(training: TrainingSet) -> list[Embedding]:
     return [Embedding(column, loaded.name, loaded.digest) for column in range(len(training.texts))]
 
 
-def _ngrams(training: TrainingSet, column: int) -> tuple[View, Sparse]:
+def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
     """Weigh the terms by their inverse document frequency. The words count for as much as the characters."""
+    from scipy.sparse import block_array, diags_array, eye_array  # slow to load
+
     texts = training.texts[column][evenly(np.arange(len(training.labels)), _TEXTS_FOR_VOCABULARY)]
     terms = Counter(chain.from_iterable(with_pairs(tokens(text)) for text in texts))
     checkpoint()
@@ -56,19 +73,30 @@ def _ngrams(training: TrainingSet, column: int) -> tuple[View, Sparse]:
     room = min(MAX_TERMS, _MAX_WEIGHTS // (2 * len(training.texts) * training.n_tasks * training.n_classes))
     words, characters = Vocabulary.commonest(terms, room), Vocabulary.commonest(runs, room)
 
-    is_word = np.arange(len(words.terms) + len(characters.terms)) < len(words.terms)
+    spelling = Cells.counting(
+        (characters.columns(character_ngrams(term)) if " " not in term else [] for term in words.terms),
+        len(characters.terms),
+    ).matrix()
+    expansion = block_array(
+        [
+            [eye_array(len(words.terms), dtype=np.float32), spelling],
+            [None, eye_array(len(characters.terms), dtype=np.float32)],
+        ],
+        format="csr",
+    )
+    is_word = np.arange(expansion.shape[0]) < len(words.terms)
     view = Ngrams(column, words, characters, np.ones(len(is_word), np.float32))
-    matrix = view.matrix(training.rows)
+    matrix = view.matrix(training.rows) @ expansion
     n_rows, squares = _column_sums(matrix)
     gain = _inverse_frequency(n_rows, matrix.shape[0])
     for part in (is_word, ~is_word):
-        gain[part] /= np.sqrt(2 * squares[part] @ gain[part] ** 2 / matrix.shape[0]) + 1e-30
-    view = replace(view, gain=gain.astype(np.float32))
-    matrix.data *= view.gain[matrix.indices]
-    return view, matrix
+        gain[part] /= np.sqrt(2 * squares[part] @ gain[part] ** 2 / matrix.shape[0]) + 1e-9
+    gain = gain.astype(np.float32)
+    matrix.data *= gain[matrix.indices]
+    return ViewedRows(replace(view, gain=gain), matrix, diags_array(1 / gain) @ expansion @ diags_array(gain))
 
 
-def _sparse_columns(training: TrainingSet) -> tuple[View, Sparse]:
+def _sparse_columns(training: TrainingSet) -> ViewedRows:
     """Scale each column by the size of its filled cells, and let a sample choose whether to take roots."""
     assert training.sparse is not None
     n_total, width = training.sparse.shape
@@ -92,7 +120,7 @@ def _sparse_columns(training: TrainingSet) -> tuple[View, Sparse]:
         sample = training.take(rows)
         losses = [held_out_loss(row_basis(one.matrix(sample.rows))[0], sample) for one in (plain, roots)]
         view = plain if losses[0] + _ROOTS_LEAD < losses[1] else roots
-    return view, view.matrix(training.rows)
+    return ViewedRows(view, view.matrix(training.rows))
 
 
 def _rare_levels(training: TrainingSet, transform: Transform) -> RareLevels | None:

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from mtbayes.arrays import Floats, Sparse
+from mtbayes.arrays import Floats
 from mtbayes.classify.classifier import softmax
 from mtbayes.classify.predictor.forest import Forest
 from mtbayes.classify.predictor.terms import Kernel, Linear, Splines
 from mtbayes.classify.predictor.transform import Transform
-from mtbayes.classify.predictor.views import View, Viewed, sketch
+from mtbayes.classify.predictor.views import Viewed, sketch
 from mtbayes.features import Features
 from mtbayes.progress import checkpoint
 
@@ -84,8 +84,8 @@ class Predictor:
             for term in curved:
                 out += term.logits(rows, z, task)
         for each in viewed:
-            for block, matrix in _in_blocks(each.view, features):
-                logits[block] += matrix @ each.weights[task]
+            for block, some in _in_blocks(features):
+                logits[block] += each.logits(some, task)
         return logits
 
     def _borrowed_logits(self, features: Features) -> Floats:
@@ -102,7 +102,7 @@ class Predictor:
         z = self.transform.apply(features.dense)
         scale = np.float32(1 if self.transform.roots else max(z.shape[1], 1) ** 0.5)
         sketches = [
-            scale * np.vstack([sketch(matrix) for _, matrix in _in_blocks(term.view, features)])
+            scale * np.vstack([sketch(term.view.matrix(some)) for _, some in _in_blocks(features)])
             for term in self.viewed
         ]
         return np.hstack([z, *sketches]) if sketches else z
@@ -119,8 +119,8 @@ class Predictor:
         return self.of(self.transform, [constant, *(term.mapped(matrices) for term in terms)])
 
 
-def _in_blocks(view: View, features: Features) -> Iterator[tuple[slice, Sparse | Floats]]:
+def _in_blocks(features: Features) -> Iterator[tuple[slice, Features]]:
     for start in range(0, len(features), _VIEWED_AT_ONCE):
         checkpoint()
         block = slice(start, start + _VIEWED_AT_ONCE)
-        yield block, view.matrix(features if len(features) <= _VIEWED_AT_ONCE else features[block])
+        yield block, features if len(features) <= _VIEWED_AT_ONCE else features[block]

@@ -56,7 +56,7 @@ class Transform:
     def apply(self, features: Floats, dtype: DTypeLike = np.float32) -> Floats:
         """Return the (N, D) coordinates. Single precision is enough once offsets and units are gone."""
         z = np.empty((len(features), len(self.gain)), dtype)
-        for block in blocks(*z.shape):
+        for block in blocks(*z.shape) if z.size else ():
             cells = self.cells(features[block])
             if self.roots:
                 cells = signed_root(cells) * self.gain

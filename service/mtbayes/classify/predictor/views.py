@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,20 +11,21 @@ from mtbayes.classify.predictor.transform import TINY
 from mtbayes.errors import UnsuitableData, quoted
 from mtbayes.features import Features
 from mtbayes.text import embedder
-from mtbayes.text.words import Vocabulary, character_ngrams, count_matrix, tokens, with_pairs
+from mtbayes.text.words import Cells, Vocabulary, character_ngrams, tokens, with_pairs
 
 _SKETCH_BITS = 6
 
 
 @dataclass(frozen=True)
 class Ngrams:
-    """The square roots of how often a text has each token, pair of tokens and run of characters.
+    """The square root of each term's count over the text's length in tokens, times the term's gain.
 
-    Each is multiplied by its gain, and divided by the square root of the text's length in tokens.
+    The terms are tokens, pairs of tokens, and the runs of characters of those tokens that are not known. A
+    known token's weight includes that of its characters, which spares a prediction most of its work.
     """
 
     name: ClassVar[str] = "ngrams"
-    products: ClassVar[int] = 200_000
+    products: ClassVar[int] = 100_000
 
     column: int  # among the texts
     words: Vocabulary
@@ -33,26 +33,23 @@ class Ngrams:
     gain: Floats  # (V,), of the words and then of the characters
 
     def matrix(self, features: Features) -> Sparse:
+        return self.cells(features).matrix()
+
+    def cells(self, features: Features) -> Cells:
         lengths: list[int] = []
-        within: dict[str, list[int]] = {}  # the columns of the characters of each token met so far
         first = len(self.words.terms)
 
         def columns(text: str) -> list[int]:
             found = tokens(text)
             lengths.append(len(found))
-            for token in found:
-                if token not in within:
-                    within[token] = [first + at for at in self.characters.columns(character_ngrams(token))]
-            return [
-                *self.words.columns(with_pairs(found)),
-                *chain.from_iterable(map(within.__getitem__, found)),
-            ]
+            known = self.words.columns(with_pairs(found))
+            for token in self.words.unknown(found):
+                known += [first + at for at in self.characters.columns(character_ngrams(token))]
+            return known
 
-        matrix = count_matrix(map(columns, features.texts[self.column]), len(self.gain))
-        matrix.data /= np.repeat(np.array(lengths, np.float32), np.diff(matrix.indptr))
-        np.sqrt(matrix.data, out=matrix.data)
-        matrix.data *= self.gain[matrix.indices]
-        return matrix
+        cells = Cells.counting(map(columns, features.texts[self.column]), len(self.gain))
+        shares = cells.values / np.array(lengths, np.float32)[cells.rows]
+        return cells._replace(values=np.sqrt(shares) * self.gain[cells.columns])
 
 
 @dataclass(frozen=True)
@@ -133,6 +130,11 @@ class Viewed:
 
     view: View
     weights: Floats  # (T, V, K)
+
+    def logits(self, features: Features, task: int) -> Floats:
+        if isinstance(self.view, Ngrams):
+            return self.view.cells(features).times(self.weights[task])
+        return np.asarray(self.view.matrix(features) @ self.weights[task])
 
     def mapped(self, matrices: Floats) -> Self:
         return replace(self, weights=self.weights @ matrices.astype(np.float32))
