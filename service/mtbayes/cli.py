@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 # Requests run side by side, each on one core. BLAS threads on top of that spin against each other: on busy
 # cores a fit takes ten times longer.
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
-# For the child processes: huge pages for large bodies, and reuse of the smaller blocks.
-_MALLOC_TUNABLES = (
-    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=33554432"
-)
 
 
 def main() -> None:
@@ -49,7 +45,6 @@ def main() -> None:
     for name in _ONE_THREAD:
         os.environ.setdefault(name, "1")
     os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
-    os.environ.setdefault("GLIBC_TUNABLES", _MALLOC_TUNABLES)
     os.environ["PYTHONSAFEPATH"] = "1"  # so that no child imports from the current folder
     configure_logs()
 
