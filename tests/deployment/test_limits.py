@@ -57,10 +57,6 @@ CASES = {
         "/datasets",
         lambda: npz_bytes(X=np.ones((limits.TASKS + 1, 1)), task=np.arange(limits.TASKS + 1)),
     ),
-    "categories": (
-        "/datasets?categorical=c",
-        lambda: lines("x,c", (f"1,c{at}" for at in range(limits.CATEGORIES + 1))),
-    ),
     "classes": (
         "/fit-supervised",
         lambda: {
@@ -105,7 +101,11 @@ def capped():
 def test_it_is_refused_and_the_limit_is_named(capped, limit):
     path, make = CASES[limit]
     body = make()
-    reply = capped.post(path, content=body if isinstance(body, bytes) else json.dumps(body))
+    body = body if isinstance(body, bytes) else json.dumps(body).encode()
+    pieces = (
+        body[at : at + limits.MIB] for at in range(0, len(body), limits.MIB)
+    )  # httpx copies what is unsent
+    reply = capped.post(path, content=pieces, headers={"content-length": str(len(body))})
     assert reply.status_code in (413, 422)
     assert any(
         words in reply.json()["detail"] for words in ("limit", "over", "at most", "less than", "longer than")
@@ -116,3 +116,9 @@ def test_it_is_refused_and_the_limit_is_named(capped, limit):
 def test_a_picture_past_its_limits_is_refused(capped):
     for request in (sweep(1, limits.PICTURE_CELLS + 1, 1), sweep(limits.PICTURE_TASKS + 1, 2, 2)):
         assert capped.post("/sweep", json=request, headers={"accept": "image/svg+xml"}).status_code == 413
+
+
+def test_too_many_categories_are_refused(refused):
+    """With no cap on memory, as they must be counted first."""
+    cells = (f"1,c{at}" for at in range(limits.CATEGORIES + 1))
+    refused("/datasets?categorical=c", lines("x,c", cells), "limit", status=413)
