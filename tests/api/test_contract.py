@@ -19,6 +19,8 @@ needs_clients = pytest.mark.skipif(not (ROOT / "clients" / "java").exists(), rea
 
 def examples():
     for path, methods in DOCUMENT["paths"].items():
+        if path in ("/models", "/jobs/models"):  # a model's file cannot be shown as text
+            continue
         content = methods.get("post", {}).get("requestBody", {}).get("content", {})
         for media_type, described in content.items():
             name = described["schema"].get("$ref", "").rpartition("/")[2]

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 from fastapi import Body, Path, Query
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
 from mtbayes import __version__
 from mtbayes.api.problems import MEDIA_TYPE, Problem
-from mtbayes.engine.operation import JSON, Operation
+from mtbayes.engine.operation import BINARY, JSON, Operation
+from mtbayes.schemas.models import ModelFile
 
 _DESCRIPTION = """\
 For related classification tasks: the lowest error that any method can reach, and the classifier that
@@ -40,6 +41,8 @@ _FILE_BODY = {
         }
     },
 }
+_BYTES = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
+_MODEL_BODY = {"required": True, "description": "A model's `.npz` file.", "content": _BYTES}
 _CACHE_HEADER = {"X-Cache": {"schema": {"type": "string", "enum": ["hit", "miss"]}}}
 _WARNINGS_HEADER = {
     "X-Warnings": {"description": "The reply's `warnings`, if any, as JSON.", "schema": {"type": "string"}}
@@ -100,12 +103,15 @@ def _as_fastapi_route(operation: Operation[Any, Any]) -> APIRoute:
     success: dict[str, Any] = {
         "content": {name: {"schema": {"type": "string"}} for name in operation.formats}
     }
+    if operation.media_type == BINARY:
+        success["content"] = _BYTES
     if operation.cached or (operation.method, operation.status) == ("POST", 200):
         success["headers"] = _CACHE_HEADER
     if "warnings" in getattr(operation.reply, "__dataclass_fields__", ()):
         success["headers"] = success.get("headers", {}) | _WARNINGS_HEADER
     if operation.formats and "model_id" in operation.request.model_fields:
         success["headers"] = success.get("headers", {}) | _MODEL_HEADER
+    file_body = _MODEL_BODY if issubclass(operation.request, ModelFile) else _FILE_BODY
     return APIRoute(
         path,
         endpoint,
@@ -116,9 +122,9 @@ def _as_fastapi_route(operation: Operation[Any, Any]) -> APIRoute:
         tags=[operation.tag],
         status_code=operation.status,
         response_model=None if operation.status == 204 else operation.reply,
-        response_class=JSONResponse if operation.media_type == JSON else PlainTextResponse,
+        response_class={JSON: JSONResponse, BINARY: Response}.get(operation.media_type, PlainTextResponse),
         responses=None if operation.status == 204 else {operation.status: success},
-        openapi_extra={"requestBody": _FILE_BODY} if operation.takes_file else None,
+        openapi_extra={"requestBody": file_body} if operation.takes_file else None,
     )
 
 

@@ -15,6 +15,7 @@ R = TypeVar("R", bound=Request)
 P = TypeVar("P")
 
 JSON, CSV, SVG = "application/json", "text/csv", "image/svg+xml"
+BINARY = "application/octet-stream"
 # The least that a reply in each format is taken to cost. It keeps Polars and Matplotlib out of the server.
 _FORMAT_SECONDS = {CSV: 0.01, SVG: 0.15}
 _SECONDS_PER_NUMBER_WRITTEN = 50e-9

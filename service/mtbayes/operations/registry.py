@@ -10,6 +10,7 @@ from mtbayes.operations import (
     evaluation,
     fitting,
     importance,
+    model_files,
     models,
     planning,
     prediction,
@@ -22,7 +23,7 @@ from mtbayes.operations import (
 
 # In the order in which /docs shows them.
 _MODULES = [
-    *(datasets, fitting, prediction, evaluation, planning, models, importance, aliases),
+    *(datasets, fitting, prediction, evaluation, planning, models, importance, model_files, aliases),
     *(clustering, reduction, transform),
     *(risk, sweep, simulation),
 ]

@@ -3,10 +3,21 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import with_config
+from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
-from mtbayes.schemas.base import FloatVector, Id, InPath, NoQuery, Reply, Timestamp, documented_as
+from mtbayes.schemas.base import (
+    FileRequest,
+    FloatVector,
+    Id,
+    InPath,
+    Name,
+    NoQuery,
+    Reply,
+    Request,
+    Timestamp,
+    documented_as,
+)
 from mtbayes.schemas.datasets import Page
 from mtbayes.schemas.fitting import FitReply
 from mtbayes.tables.table import Kind, Label
@@ -23,6 +34,20 @@ class ModelPage(Page):
 
 class NamedModel(NoQuery):
     model_id: InPath = ""
+
+
+class ModelFile(FileRequest):
+    """A request whose body is a model's file."""
+
+
+class DescriptionInFile(Request):
+    """All that is taken from the description in an uploaded file."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    method: Name
+    tasks: list[Name]
+    classes: list[Label]
 
 
 @dataclass

@@ -46,7 +46,9 @@ def rebuild(node: Json, types: Mapping[str, type], arrays: Arrays) -> Any:
     if "sparse" in node:
         from scipy.sparse import csr_array  # slow to load
 
-        return csr_array(rebuild(node["sparse"], types, arrays), shape=tuple(node["shape"]))
+        matrix = csr_array(rebuild(node["sparse"], types, arrays), shape=tuple(node["shape"]))
+        matrix.check_format()  # SciPy's loops trust the indices, and the file may be a caller's
+        return matrix
     if "items" in node:
         return tuple(rebuild(item, types, arrays) for item in node["items"])
     if "type" in node:
