@@ -6,7 +6,7 @@ There are three tasks of 300 labels and 12 columns. A line, a product of two col
 all of them, and one more column in the last task alone.
 """
 
-import sys
+import argparse
 import time
 
 import numpy as np
@@ -39,8 +39,10 @@ def trial(api, rng):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("draws", nargs="?", type=int, default=40)
+    n_draws = parser.parse_args().draws
     with fresh_server() as server:
-        n_draws = int(sys.argv[1]) if sys.argv[1:] else 40
         first, apart, taken = np.mean(
             [trial(server.client, np.random.default_rng(seed)) for seed in range(n_draws)], axis=0
         )

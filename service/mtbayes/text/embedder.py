@@ -1,7 +1,9 @@
 """Sentence embeddings through ONNX Runtime. Nothing is loaded or downloaded unless a model is named."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +21,7 @@ _TOKENS_AT_ONCE = 1024
 _REMEMBERED_TEXTS = 30_000  # as a fit meets its rows several times
 
 _name: str | None = None
+_chosen: ContextVar[str | None] = ContextVar("embedder")
 
 
 def configure(name: str | None) -> None:
@@ -27,9 +30,20 @@ def configure(name: str | None) -> None:
     _name = name
 
 
+@contextmanager
+def using(name: str | None) -> Iterator[None]:
+    """Use another embedder, or none, inside the block."""
+    token = _chosen.set(name)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
 def current() -> "Embedder | None":
     """Return this process's embedder, which is loaded on first use."""
-    return None if _name is None else _load(_name)
+    name = _chosen.get(_name)
+    return None if name is None else _load(name)
 
 
 class Embedder:

@@ -1,0 +1,222 @@
+"""The service's classifier as a scikit-learn estimator."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from mtbayes.arrays import Floats
+from mtbayes.engine.operation import Operation
+from mtbayes.library.inputs import as_frame, column_at, labels_of, table_of_frame, table_of_matrix
+from mtbayes.library.requests import as_value_errors, correlation_fields, request_of
+from mtbayes.operations import fitting, importance, planning, prediction
+from mtbayes.schemas.base import to_plain
+from mtbayes.schemas.datasets import UploadOptions
+from mtbayes.storage.archive import Json, Kind, pack, unpack
+from mtbayes.storage.datasets import Dataset
+from mtbayes.storage.models import MODELS, Model
+from mtbayes.storage.workspace import Workspace
+from mtbayes.tables.table import Label, ReadOptions, Table
+from mtbayes.text import embedder
+
+T = TypeVar("T")
+_ID = "0" * 32  # of the one model and the one data set that a call sees
+
+
+class DriftWarning(UserWarning):
+    """The rows to predict are unlike those that the model was fitted on."""
+
+
+class _InMemory(Workspace):
+    """A workspace of one call, which holds one model and one table and stores nothing."""
+
+    def __init__(self, model: Model | None, table: Table | None) -> None:
+        self.model, self.table = model, table
+
+    def load(self, kind: Kind[T], name: str) -> T:
+        return cast(T, self.model if kind is MODELS else Dataset({}, cast(Table, self.table)))
+
+    def save(self, kind: Kind[T], name: str, value: T) -> None:
+        self.model = cast(Model, value)
+
+    def id_in_use(self, kind: Kind[Any]) -> None:
+        return None
+
+
+class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier for each of several related tasks, which borrow from each other as far as that helps.
+
+    X is an array, a sparse matrix, or a pandas or Polars frame, whose columns are read as a file's are: they
+    may hold text, categories, dates and missing cells. In y, None or NaN marks a row with no label, and such
+    rows are learnt from too. Bad input raises `ValueError`.
+
+    Parameters
+    ----------
+    task : the column of X that holds each row's task, by name or position. By default it is the column
+        called "task", if there is one.
+    method : "adaptive" for the lowest error, "linear" for the fastest fit, or "paper".
+    miss_costs : what it costs to get a row of each class wrong, such as {"late": 5}. `predict` then gives the
+        label of least expected cost.
+    correlation : that of the tasks, as a number or a matrix, if it is known.
+    unlabeled : a label, such as -1, that also means "no label".
+    classes : all the classes. It is needed only when one of them looks like "no label".
+    unknown_task : "refuse" a task that was not in the fit, or let it "borrow" from the others.
+    read_options : the options of an upload, such as {"text": ["title"], "ignore": ["customer"]}.
+    text_model : a sentence embedder, by its name on the hub or as a folder. It needs mtbayes[text].
+    random_state : the seed of every random step.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of the columns of `predict_proba`.
+    tasks_ : the names of the tasks.
+    expected_error_ : the error to expect on new rows, for each task.
+    expected_error_interval_ : the two ends of its 90% interval, for each task.
+    report_ : all that the service would reply to the fit.
+    column_types_ : the type that each named column was given.
+    """
+
+    def __init__(
+        self,
+        task: str | int | None = None,
+        *,
+        method: str = "adaptive",
+        miss_costs: Mapping[Label, float] | None = None,
+        correlation: ArrayLike | None = None,
+        unlabeled: Label | None = None,
+        classes: Sequence[Label] | None = None,
+        unknown_task: str = "refuse",
+        read_options: Mapping[str, Any] | None = None,
+        text_model: str | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.task, self.method, self.miss_costs, self.correlation = task, method, miss_costs, correlation
+        self.unlabeled, self.classes, self.unknown_task = unlabeled, classes, unknown_task
+        self.read_options, self.text_model, self.random_state = read_options, text_model, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit every task, on the rows with a label and on those without."""
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        table, labels = self._table(X, fitting=True), labels_of(y := column_or_1d(y, warn=True))
+        if len(labels.codes) != len(table):
+            raise ValueError(f"y has {len(labels.codes)} labels for {len(table)} rows.")
+        if not labels.values:
+            raise ValueError("Input y contains NaN or None in every row. To find classes, use /cluster.")
+        workspace = _InMemory(None, replace(table, labels=labels))
+        self._run(
+            fitting.fit_semi_supervised,
+            workspace,
+            dataset_id=_ID,
+            method=self.method,
+            miss_costs=self._costs,
+            unlabeled=self.unlabeled,
+            classes=self.classes,
+            seed=self.random_state,
+            **correlation_fields(self.correlation),
+        )
+        return self._holding(cast(Model, workspace.model), y.dtype if y.dtype.kind in "iuf" else None)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class for each row, and warn if the rows have drifted."""
+        return np.asarray(self._predict(X).probabilities)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's likeliest class or, with `miss_costs`, that of least expected cost."""
+        reply = self._predict(X)
+        return np.array(reply.labels, self.classes_.dtype)
+
+    def importance(self) -> Json:
+        """Return how much each column matters in each task, as GET /models/{id}/importance does."""
+        return dict(to_plain(self._ask(importance.get_importance)))
+
+    def learning_curve(self, **fields: Any) -> Json:
+        """Return the error to expect with more labels. The fields are those of /learning-curve."""
+        return dict(to_plain(self._ask(planning.learning_curve, **fields)))
+
+    def plan(self, **fields: Any) -> Json:
+        """Return what to collect to reach a target error. The fields are those of /plan."""
+        return dict(to_plain(self._ask(planning.plan, **fields)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one file with no pickle in it, which `load` and POST /models take."""
+        check_is_fitted(self)
+        with Path(path).open("wb") as file:
+            file.writelines(pack(MODELS.to_archive(self.model_)))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **parameters: Any) -> Self:
+        """Read a file from `save` or GET /models/{id}/file. Pass `text_model` if it needs an embedder."""
+        with as_value_errors():
+            model = MODELS.from_archive(unpack(Path(path).read_bytes()))
+        if model.fit is None:
+            raise ValueError("The file holds a clustering or a reduction, and no classifier.")
+        return cls(**{"method": model.description["method"]} | parameters)._holding(model, None)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _holding(self, model: Model, label_type: np.dtype[Any] | None) -> Self:
+        assert model.fit is not None
+        self.model_, self.report_, self.tasks_ = model, model.fit.reply, model.tasks
+        self.classes_, self.column_types_ = np.array(model.classes, label_type), model.encoding.types
+        self.expected_error_ = np.array([task["expected_error"] for task in self.report_["tasks"]])
+        self.expected_error_interval_ = np.array(
+            [task["expected_error_interval"] for task in self.report_["tasks"]]
+        )
+        return self
+
+    @property
+    def _costs(self) -> list[Json] | None:
+        return (
+            None
+            if self.miss_costs is None
+            else [{"label": label, "cost": cost} for label, cost in self.miss_costs.items()]
+        )
+
+    def _table(self, rows: Any, fitting: bool) -> Table:
+        with as_value_errors():
+            if (frame := as_frame(rows)) is None:
+                matrix = validate_data(
+                    self,
+                    rows,
+                    reset=fitting,
+                    accept_sparse="csr",
+                    dtype=[np.float64, np.float32],
+                    ensure_all_finite="allow-nan",
+                    ensure_min_samples=1 + fitting,
+                )
+                return table_of_matrix(matrix, self.task)
+            if not fitting:
+                return table_of_frame(frame, self.model_.encoding.read_options)
+            self.n_features_in_, self.feature_names_in_ = frame.width, np.array(frame.columns, object)
+            task = (
+                frame.columns[column_at(self.task, frame.width)] if isinstance(self.task, int) else self.task
+            )
+            options = request_of(UploadOptions, file="", task=task, **self.read_options or {})
+            return table_of_frame(frame, ReadOptions(**options.as_arguments()))
+
+    def _predict(self, rows: Any) -> Any:
+        reply = self._ask(prediction.predict, rows, unknown_task=self.unknown_task, miss_costs=self._costs)
+        for warning in reply.warnings:
+            warnings.warn(warning, DriftWarning, stacklevel=3)
+        return reply
+
+    def _ask(self, operation: Operation[Any, T], rows: Any = None, **fields: Any) -> T:
+        check_is_fitted(self)
+        if rows is None:
+            return self._run(operation, _InMemory(self.model_, None), model_id=_ID, **fields)
+        workspace = _InMemory(self.model_, self._table(rows, fitting=False))
+        return self._run(operation, workspace, model_id=_ID, dataset_id=_ID, **fields)
+
+    def _run(self, operation: Operation[Any, T], workspace: Workspace, **fields: Any) -> T:
+        with as_value_errors(), embedder.using(self.text_model):
+            return operation.run(request_of(operation.request, **fields), workspace)

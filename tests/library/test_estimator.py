@@ -1,0 +1,135 @@
+"""`mtbayes.MultitaskClassifier`, against scikit-learn's rules and the service."""
+
+import io
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from benchmarks.text_draws import as_texts, draw_counts
+from mtbayes import MultitaskClassifier
+from mtbayes.library.estimator import DriftWarning
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng, (counts, labels) = np.random.default_rng(0), draw_counts(240, lean=0.8)
+    return pd.DataFrame(
+        {
+            "shop": np.array(["north", "south", "east"])[np.arange(240) % 3],
+            "price": np.where(np.arange(240) % 17, rng.normal(labels).round(2), np.nan),
+            "colour": rng.choice(["red", "blue", None], 240),
+            "day": pd.Timestamp("2026-01-01") + pd.to_timedelta(rng.integers(300, size=240), "D"),
+            "note": as_texts(counts),
+            "label": np.where(np.arange(240) < 200, np.array(["no", "yes"])[labels], None),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def fitted(table):
+    return MultitaskClassifier("shop", miss_costs={"yes": 4}).fit(table.drop(columns="label"), table.label)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_passes_scikit_learn_s_checks_with_no_exception():
+    results = check_estimator(MultitaskClassifier(), on_fail=None)
+    assert len(results) > 50
+    assert [one["check_name"] for one in results if one["status"] == "failed"] == []
+
+
+def test_it_answers_as_the_service_does_on_the_same_file(api, table, fitted):
+    file = table.to_csv(index=False)
+    dataset_id = api.call("/datasets?task=shop", content=file)["dataset_id"]
+    fit = api.call(
+        "/fit-semi-supervised", {"dataset_id": dataset_id, "miss_costs": [{"label": "yes", "cost": 4}]}
+    )
+    reply = api.call("/predict/file", params={"model_id": fit["model_id"]}, content=file)
+    for frame in (table, pl.read_csv(io.StringIO(file)), pd.read_csv(io.StringIO(file)).iloc[:, ::-1]):
+        np.testing.assert_allclose(fitted.predict_proba(frame), reply["probabilities"], atol=1e-5)
+    assert fitted.predict(table).tolist() == reply["labels"]
+    assert fitted.expected_error_ == pytest.approx(
+        [task["expected_error"] for task in fit["tasks"]], abs=1e-5
+    )
+    assert fitted.column_types_ == {"price": "number", "day": "date", "colour": "category", "note": "text"}
+
+
+def test_it_moves_as_a_file_with_no_pickle_and_pickles_too(table, fitted, tmp_path):
+    fitted.save(path := tmp_path / "model.npz")
+    assert all(np.load(path)[name[:-4]].dtype != object for name in zipfile.ZipFile(path).namelist())
+    for copy in (MultitaskClassifier.load(path), pickle.loads(pickle.dumps(fitted))):
+        np.testing.assert_array_equal(copy.predict_proba(table), fitted.predict_proba(table))
+        np.testing.assert_array_equal(copy.predict(table), fitted.predict(table))
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(ValueError, match="damaged"):
+        MultitaskClassifier.load(path)
+
+
+def test_it_answers_the_service_s_other_questions(fitted):
+    assert fitted.importance()["tasks"][0]["columns"][0]["name"] == "note"
+    points = fitted.learning_curve(task="north", label_counts=[100, 1000])["points"]
+    assert points[1]["expected_error"] < points[0]["expected_error"]
+    with pytest.raises(ValueError, match="target"):
+        fitted.plan(task="north")
+
+
+def test_it_warns_of_drift_and_refuses_or_borrows_for_a_new_task(table, fitted):
+    with pytest.warns(DriftWarning, match="price"):
+        fitted.predict(table.assign(price=table.price * 100))
+    with pytest.raises(ValueError, match="unknown task"):
+        fitted.predict(table.assign(shop="west"))
+    borrowing = pickle.loads(pickle.dumps(fitted)).set_params(unknown_task="borrow")
+    with pytest.warns(DriftWarning, match="west"):
+        assert borrowing.score(table[:200].assign(shop="west"), table.label[:200]) > 0.85
+
+
+def test_it_works_in_a_pipeline_and_in_cross_validation(table):
+    known = table[:200]
+    scores = cross_val_score(
+        clone(MultitaskClassifier("shop", method="linear")), known.drop(columns="label"), known.label, cv=3
+    )
+    x = np.random.default_rng(0).normal(size=(200, 4))
+    assert (
+        min(
+            *scores,
+            *cross_val_score(
+                make_pipeline(StandardScaler(), MultitaskClassifier(method="linear")), x, x[:, 0] > 0
+            ),
+        )
+        > 0.8
+    )
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse"])
+def test_a_matrix_may_hold_its_tasks_in_a_column_and_mark_rows_with_no_label(form):
+    counts, labels = draw_counts(500, width=600, lean=1.0)
+    tasks = np.arange(500) % 2
+    counts = counts.tolil()
+    counts[:, 0] = tasks
+    x, y = counts.toarray() if form == "dense" else counts.tocsr(), labels ^ tasks
+    model = MultitaskClassifier(0, unlabeled=-1).fit(x[:400], np.where(np.arange(400) < 200, y[:400], -1))
+    assert (model.tasks_, model.classes_.tolist()) == (["0", "1"], [0, 1])
+    assert model.score(x[400:], y[400:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("parameters", "word"),
+    [
+        ({"task": "absent"}, "absent"),
+        ({"task": 9}, "no column 9"),
+        ({"method": "deep"}, "method"),
+        ({"miss_costs": {"maybe": 2}}, "miss_costs"),
+        ({"read_options": {"txet": ["note"]}}, "did you mean 'text'"),
+    ],
+)
+def test_bad_parameters_raise_a_value_error_that_names_them(table, parameters, word):
+    with pytest.raises(ValueError, match=word):
+        MultitaskClassifier(**parameters).fit(table.drop(columns="label"), table.label)
