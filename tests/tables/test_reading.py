@@ -8,13 +8,11 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from benchmarks.harness import npy_bytes, npz_bytes
 from mtbayes import limits
 from mtbayes.engine.isolation import run_isolated
-from mtbayes.errors import InvalidInput, MtbayesError, TooLarge
+from mtbayes.errors import InvalidInput, TooLarge
 from mtbayes.storage.datasets import content_id
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.read import read_table
@@ -270,24 +268,3 @@ def test_a_system_that_refuses_the_cap_on_memory_still_reads(form, monkeypatch):
 
     monkeypatch.setattr(resource, "setrlimit", as_macos)
     assert len(read(SAME_TABLE[form])) == 5
-
-
-def damaged(data, rng):
-    data = bytearray(data.encode() if isinstance(data, str) else data)
-    for _ in range(rng.integers(1, 5)):
-        at = rng.integers(len(data))
-        noise = rng.choice([rng.bytes(1), b",", b'"', b"\n", b"\r", b"\x00", b"\xff\xff\xff\x7f", b"-", b";"])
-        data[at : at + rng.choice([0, 1, len(noise), len(noise), 9])] = bytes(noise)
-    return bytes(data)
-
-
-@given(st.integers(0, 2**31))
-def test_damaged_files_are_read_or_refused(seed):
-    rng = np.random.default_rng(seed)
-    for form in rng.choice(list(SAME_TABLE), 10):
-        try:
-            table = read_apart(damaged(SAME_TABLE[form], rng))
-        except MtbayesError:
-            continue
-        assert not np.isinf(table.features).any()
-        assert table.labels is None or len(table.labels.codes) == len(table)

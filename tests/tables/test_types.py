@@ -132,6 +132,7 @@ def test_dates_as_people_write_them(cells):
         (range(N), "x2", "ignored"),
         (range(10), "x2", "number"),
         (range(1980, 2020), "year", "number"),
+        (["1.2.10", "1.3.11"] * 9, "version", "category"),
         ([5, 3, 9], "No.", "ignored"),
         (["02134", "10001"] * 9, "zip", "category"),
         (["[1, 2.5]", "[0, -1]", ""], "e", "vector"),
@@ -141,6 +142,23 @@ def test_dates_as_people_write_them(cells):
 )
 def test_a_type(cells, name, kind):
     assert kinds(column(list(cells), name))[name] == kind
+
+
+@pytest.mark.parametrize(
+    ("text", "n_rows", "types"),
+    [
+        ("note\n" + "".join(f"we liked room {row}\n" for row in range(30)), 30, {"note": "text"}),
+        (
+            "".join(f'{"ab"[row % 2]}\tsee you at {row}, "ok\n' for row in range(30)),
+            30,
+            {"column_1": "category", "column_2": "text"},
+        ),
+        ('"a" "label"\n"1" 1.5 0\n"2" 2.5 1\n"3" 0.5 0\n', 3, {"column_1": "ignored", "a": "number"}),
+        ('a,x\n"Best" in town,1\nok,2\n', 2, {"a": "category", "x": "number"}),
+    ],
+)
+def test_no_row_of_text_is_taken_for_a_header_or_cut_into_words(text, n_rows, types):
+    assert (len(read(text)), kinds(read(text))) == (n_rows, types)
 
 
 def test_letter_case_parts_short_codes_but_not_words():
@@ -157,6 +175,16 @@ def test_letter_case_parts_short_codes_but_not_words():
         ),
         ("a,b\n1/2/2024,1\n3/4/2024,2\n", "date_order=dmy"),
         ("a,b\n" + "1,2\n" * 5000 + "x,2\n", "Row 5002, column 'a'"),
+        ("a,b\n85,1\n1.250,2\n12.400,3\n", "thousands=point"),
+        ("a\tb\n" + "100\t1\n" * 200 + "1.251\t2\n", "Row 202.*thousands=point"),
+        ("a;b\n950;1\n1,250;2\n", "thousands=comma"),
+        ("a,b\n€1.250,1\n€2.400,2\n", "thousands=point"),
+        ("a,b\n" + "".join(f"unknown,1\nunknown,2\n{row}.5,3\n" for row in range(12)), "Row 2, column 'a'"),
+        ("7157,672,1956\n0.3,0.5,0.2\n0.1,0.4,0.8\n0.7,0.2,0.6\n", "header=true"),
+        ("1,2,3,4\n24,134,251,57\n0,9,200,3\n8,1,0,90\n", "header=true"),
+        ('// rows\n{"a": 1}\n{"a": 2}\n', "not valid JSON"),
+        ('[{"x": 1, "label": "Yes"}, {"x": 2, "label": "yes"}]', "letter case"),
+        ("1:0.5 3:1\n2:1 4:1\n", "label"),
         ('a,b\n"x,1\ny,2\nz",3\n', "quotes=true"),
         ('[{"a": [1, 2]}, {"a": [1]}]', "'a' holds objects, or lists"),
         ('{"a": 1}\n{"a": 2\n', "line 2"),

@@ -16,8 +16,8 @@ from mtbayes.tables.numbers import (
     first_ambiguous,
     first_misfit,
     is_missing,
+    may_group,
     parse_numbers,
-    points_may_group,
     possible_marks,
     present,
 )
@@ -98,7 +98,10 @@ class Converter:
     def texts(self, position: int) -> Texts:
         column = self._raw(position)
         cells = [
-            *(value if isinstance(value, str) else labels.canonical(value) for value in column.values),
+            *(
+                value.strip() if isinstance(value, str) else labels.canonical(value)
+                for value in column.values
+            ),
             "",
         ]
         if max(map(len, cells)) > limits.FREE_TEXT_LENGTH:
@@ -135,7 +138,7 @@ class Converter:
             coded = labels.typed_from_text(
                 coded, labels.like_no_label(coded.values) if role == "label" else []
             )
-        if by_hand and role != "id" and not self.options.keep_case and self.options.types is None:
+        if role != "id" and not self.options.keep_case and self.options.types is None:
             labels.check_spellings(coded, lambda row: self.sheet.at(row, position))
         coded = labels.without_floats(coded)
         return checked_tasks(coded, lambda row: self.sheet.at(row, position)) if role == "task" else coded
@@ -182,7 +185,7 @@ class Converter:
         as_decimal: Mark = "point" if "." in doubtful else "comma"
         if self._file_mark:
             return self._file_mark
-        if as_decimal == self.sheet.usual_mark and not points_may_group(cells):
+        if as_decimal == self.sheet.usual_mark and not may_group(cells):
             return as_decimal
         column = self._raw(position)
         row = column.first_row([str(value).strip() for value in column.values].index(doubtful))

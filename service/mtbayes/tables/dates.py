@@ -51,6 +51,8 @@ def parse_date(cell: str, order: Order) -> float | None:
         return None
     parts = {name: part for name, part in found.groupdict().items() if part}
     if "first" in parts:
+        if parts["by"] == "." and len(parts["y"] + parts["first"] + parts["second"]) < 6:
+            return None  # a version, such as 1.2.10
         day_first = order == "dmy" or parts["by"] == "."
         parts["d"], parts["m"] = (parts["first"], parts["second"])[:: 1 if day_first else -1]
     year, hour = int(parts["y"]), int(parts.get("H", 0))

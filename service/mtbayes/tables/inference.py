@@ -17,7 +17,7 @@ ROW_NUMBERS = Verdict("ignored", "It numbers the rows.")
 INDEX = Verdict("ignored", "It is named as an index, and its whole numbers do not repeat.")
 
 _PROBED_ROWS = 500
-_FEW_WORDS, _FEW_WORDS_SHARE = 5, 0.1
+_FEW_WORDS, _FEW_WORDS_SHARE = 5, 0.2
 _ROWS_TO_IDENTIFY = 20  # in fewer, distinct or consecutive values may be chance
 _ROWS_TO_COUNT_FROM_ANYWHERE = 300  # fewer may be years
 _NEARLY_ALL = 0.9
@@ -50,6 +50,8 @@ def _whole_numbers(name: str, values: Floats, starts_counting: bool) -> Verdict:
         n_distinct = len(np.unique(present))
         if is_index:
             return INDEX if n_distinct == len(values) else NUMBERS
+        if np.abs(present).max() >= 2**53:
+            return Verdict("ignored", "It is named as an identifier, and is too long for a number.")
         if n_distinct >= _NEARLY_ALL * len(present) or n_distinct > limits.CATEGORIES:
             return Verdict("ignored", "It is named as an identifier, and its whole numbers seldom repeat.")
         return Verdict("category", "It is named as an identifier, and its whole numbers repeat.")
@@ -88,8 +90,12 @@ def type_of(name: str, column: Column) -> Verdict:
 def _mostly(cells: list[str], fitting: set[str]) -> bool:
     """Allow for a few other words, which are then slips to name. Many different ones make it codes."""
     others = [cell for cell in cells if cell not in fitting]
-    few = len(set(others)) <= _FEW_WORDS or len(others) <= _FEW_WORDS_SHARE * len(cells)
-    return few and 2 * len(others) < len(cells)
+    n_words = len(set(others))
+    if n_words <= 2 and len(fitting) >= _ROWS_TO_IDENTIFY // 2:  # such as "unknown", however often
+        return True
+    return 2 * len(others) < len(cells) and (
+        n_words <= _FEW_WORDS or len(others) <= _FEW_WORDS_SHARE * len(cells)
+    )
 
 
 def _words(name: str, column: RawColumn, cells: list[str], why_category: str) -> Verdict:

@@ -17,6 +17,7 @@ from mtbayes.tables.table import ReadOptions, folded
 
 Row = Sequence[str]
 
+_ROWS_TO_STAND_APART = 10
 _YEARS = range(1800, 2100)
 _COLUMNS_LOOKED_AT, _ROWS_LOOKED_AT = 100, 15
 
@@ -55,7 +56,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
     header = _find_header(rows, full, first_data, options)
     if header is None and (options.header or _names_columns(rows, first_data, numeric, options)):
         header = first_data
-    if header is not None and not options.header and _recurs_below(rows, header):
+    if header is not None and not (options.header or numeric) and _recurs_below(rows, header, options):
         return Layout(None, header, width)
     if header is None:
         return Layout(None, first_data, width)
@@ -67,10 +68,12 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
         names = (
             names[1:] if names[0] == "#" and len(names) > width else [names[0].removeprefix("# "), *names[1:]]
         )
+    body = [rows[at] for at in filled if at > header]
+    is_numbered = len(body) > 1 and all(row[0] == str(number) for number, row in enumerate(body, 1))
+    if is_numbered and len(names) == width - 1 and not all(is_blank(row[-1:]) for row in body):
+        names = ["", *names]  # as R's write.table leaves out the name of its row numbers
     # A separator at the end of the header alone, or of the rows alone.
-    if is_blank(names[width:]) and all(
-        is_blank(rows[at][len(names) : width]) for at in filled if at > header
-    ):
+    if is_blank(names[width:]) and all(is_blank(row[len(names) : width]) for row in body):
         names = (names + [""] * width)[:width]
     return Layout(names, start, len(names))
 
@@ -125,15 +128,16 @@ def _are_names(row: Row, below: Row) -> bool:
     )
 
 
-def _recurs_below(rows: Sequence[Row], at: int) -> bool:
-    """Tell whether most cells of a row recur in their own columns, as categories do and names do not."""
-    cells = rows[at][:_COLUMNS_LOOKED_AT]
+def _recurs_below(rows: Sequence[Row], at: int, options: ReadOptions) -> bool:
+    """Tell whether a row's cells recur in the columns of categories, as values do and names do not."""
+    below = [row for row in rows[at + 1 :] if row != rows[at] and not is_blank(row)]
+    columns = zip(rows[at][:_COLUMNS_LOOKED_AT], columns_of(below, len(rows[at])), strict=False)
     again = [
-        any(row[column : column + 1] == [cell] for row in rows[at + 1 :] if row != rows[at])
-        for column, cell in enumerate(cells)
-        if cell.strip()
+        cell in cells
+        for cell, cells in columns
+        if cell.strip() and (cell in cells or 2 * len(set(cells)) < len(cells))
     ]
-    return 3 * sum(again) > 2 * len(again) > 2
+    return 3 * sum(again) > 2 * len(again) and known_names(options).isdisjoint(map(folded, rows[at]))
 
 
 def _n_filled(row: Row) -> int:
@@ -174,15 +178,15 @@ def _as_a_scale(rows: Sequence[Row], numeric: list[int]) -> tuple[bool, bool]:
     top, *rest = parse_numbers(cells, marks[0]).reshape(-1, len(first))
     steps, low, high = np.diff(top), np.min(rest, axis=0), np.max(rest, axis=0)
     years = all(cell.isdigit() and int(cell) in _YEARS for cell in first)
-    if not ((steps > 0).all() or (steps < 0).all()) or not (years or len(first) > 2):
-        return False, False
     with np.errstate(all="ignore"):
         far = bool(np.all(np.maximum(low - top, top - high) > 3 * (high - low)))
         whole_over_fractions = bool((top % 1 == 0).all() and np.mean(np.array(rest) % 1 != 0) > 0.7)
         even = bool(np.allclose(steps, steps[0])) and not any(
             np.allclose(np.diff(row), steps[0]) for row in rest
         )
-    signs = far + whole_over_fractions + (even and (years or len(first) > 5))
+    if not ((steps > 0).all() or (steps < 0).all()) or not (years or len(first) > 2):
+        return far and (whole_over_fractions or len(rest) >= _ROWS_TO_STAND_APART), False  # codes, perhaps
+    signs = far + whole_over_fractions + (even and (years or len(first) > 3))
     return signs > 0, signs > 1
 
 

@@ -11,7 +11,7 @@ from mtbayes.arrays import Floats
 Mark = Literal["point", "comma"]  # the decimal mark
 MARKS: tuple[Mark, Mark] = ("point", "comma")
 # What marks a missing cell among numbers or dates. Among words, "none" or "NA" may be a category.
-MISSING_MARKS = {"", "?", "na", "n/a", "<na>", "nan", "nat", "null", "none", "\\n"} | {
+MISSING_MARKS = {"", "?", ".", "na", "n/a", "<na>", "nan", "nat", "null", "none", "\\n"} | {
     f"#{error}" for error in ("n/a", "div/0!", "value!", "name?", "ref!", "num!", "null!")
 }
 
@@ -60,14 +60,9 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
-def are_plain(cells: Sequence[str], mark: Mark, is_sure: bool) -> bool:
-    """Tell whether a program could have written them, so that any parser reads them right.
-
-    Unless the mark `is_sure`, points that may group thousands are not plain.
-    """
-    return _PLAIN[mark].fullmatch("\n".join(cells) + "\n") is not None and (
-        is_sure or not points_may_group(cells)
-    )
+def are_plain(cells: Sequence[str], mark: Mark) -> bool:
+    """Tell whether a program could have written them, so that any parser reads them right."""
+    return _PLAIN[mark].fullmatch("\n".join(cells) + "\n") is not None
 
 
 def first_misfit(cells: Sequence[str], mark: Mark) -> int | None:
@@ -90,11 +85,15 @@ def first_ambiguous(cells: Sequence[str]) -> str | None:
     return next((cell for cell in cells if "." in cell or "," in cell), None)
 
 
-def points_may_group(cells: Sequence[str]) -> bool:
-    """Tell whether 950 stands beside 1.250. A program that keeps a decimal's zero would write 950.000."""
-    return any(cell.isdigit() and len(cell) == 3 for cell in cells) and any(
-        "." in cell and cell.endswith("0") for cell in cells
-    )
+def may_group(cells: Sequence[str]) -> bool:
+    """Tell whether cells such as 1.250 look like thousands: they are money, or stand beside whole numbers.
+
+    A program that keeps a decimal's last zero would write 95.000, and one that drops it seldom gives 950.
+    """
+    whole = [cell for cell in cells if cell.lstrip("-").isdigit() and cell != "0"]
+    keeps_zeros = any(cell.endswith("0") and ("." in cell or "," in cell) for cell in cells)
+    is_money = re.search(_CURRENCY, cells[0]) is not None
+    return is_money or any(keeps_zeros or len(cell) == 3 for cell in whole)
 
 
 def parse_numbers(cells: Sequence[str], mark: Mark) -> Floats:

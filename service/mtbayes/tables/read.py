@@ -30,11 +30,11 @@ _FORMATS = {
     "Arrow": rb"ARROW1",
     "Arrow stream": rb"\xff{4}",
     "form": rb"--[ -~]{1,70}\r\n(?i:content-)",
-    "JSON": _START + rb"""(?:\{\s*"|\[\s*[\[{])""",
+    "JSON": _START + rb"""(?:(?://|#|```).*\n\s*)*+(?:\{\s*"|\[\s*[\[{])""",
     "ARFF": _START + rb"(?:%.*\n\s*)*(?i:@relation)\s",
     # Comments and rows of zeros, then a label and its pairs, which the end of the first bytes may cut.
     "svmlight": _START + rb"(?:(?:#.*|[-+.\deE]+)\s*\n)*+"
-    rb"[-+.\w]+(?:[ \t]+(?:qid:\S+|\d+:[-+.\deE]+))++[ \t]*(?:[#\r\n]|\S*$)",
+    rb"(?:[-+.\w]+|\d+:[-+.\d]+)(?:[ \t]+(?:qid:\S+|\d+:[-+.\deE]+))++[ \t]*(?:[#\r\n]|\S*$)",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _FORMATS.items()}
 _TEXT_FORMATS = ("CSV", "JSON", "ARFF", "svmlight")

@@ -48,7 +48,7 @@ def from_zip(archive: zipfile.ZipFile) -> bytes:
 
 def as_utf8(data: bytes, encoding: str | None) -> bytes:
     if encoding is None:
-        if b"\0" in data[:1000]:
+        if 10 * data.count(b"\0", 0, 1000) > min(len(data), 1000):  # UTF-16 can pass for UTF-8
             raise UnreadableFile(NOT_UTF8)
         return data
     try:

@@ -1,0 +1,159 @@
+"""How a text file is cut into rows and cells: its separator, and what its quotes mean."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mtbayes import limits
+from mtbayes.errors import TooLarge, UnreadableFile
+from mtbayes.tables.layout import Row, find_layout, is_blank, is_text, usual_width
+from mtbayes.tables.table import ReadOptions
+from mtbayes.tables.unwrapping import NOT_UTF8
+
+_SEPARATORS = "\t;,| "
+_LEAST_HEAD_ROWS, _HEAD_ROWS, _HEAD_CELLS = 12, 100, 5_000
+_LONGEST_LINE = 64 * limits.COLUMNS
+
+
+class StrayQuote(UnreadableFile):
+    """A quote opens a cell and does not close it."""
+
+    @property
+    def code(self) -> str:
+        return "unreadable_file"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quotes: bool  # whether they enclose cells, or are characters like any other
+    spans_lines: bool = False  # whether a cell may have several lines
+
+
+def find_dialect(data: bytes, options: ReadOptions) -> Dialect:
+    """Quotes enclose cells, unless that breaks or joins lines that are each a whole row without them."""
+    separator = _find_separator(data, options)
+    if options.quotes is False or b'"' not in data:
+        return Dialect(separator, False)
+    quoted, literal = Dialect(separator, True, _has_unpaired_quotes(data)), Dialect(separator, False)
+    if options.quotes or not quoted.spans_lines:
+        return quoted
+    start = find_layout([row for row, _ in head(data, literal)], replace(options, header=False)).start
+    rows = (row for row, _ in islice(records(data, literal), start, None))
+    widths = (len(row) for row in rows if len(row) > 1 or not is_blank(row))
+    if (width := next(widths, 1)) == 1 or any(other != width for other in widths):
+        return quoted
+    try:
+        joined = next((at for at, (_, line) in enumerate(records(data, quoted), 1) if line != at), None)
+    except StrayQuote:
+        return literal if separator == "\t" else quoted
+    if joined and separator != "\t":
+        raise UnreadableFile(
+            f"A quote on line {joined} either opens a cell of several lines or is just a character. "
+            "Pass quotes=true or quotes=false."
+        )
+    return literal if joined else quoted
+
+
+def records(data: bytes, dialect: Dialect) -> Iterator[tuple[Row, int]]:
+    """Yield each row, with the line on which it ends."""
+    csv.field_size_limit(_LONGEST_LINE)
+    lines = _lines(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline=""))
+    quoting: Any = csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE
+    reader = csv.reader(
+        lines, delimiter=dialect.separator, skipinitialspace=True, strict=True, quoting=quoting
+    )
+    line = 0
+    try:
+        for row in reader:
+            yield row, (line := reader.line_num)
+    except UnicodeDecodeError:
+        raise UnreadableFile(NOT_UTF8) from None
+    except csv.Error:
+        raise StrayQuote(
+            f"The row that starts on line {line + 1} has a quote that is not closed. "
+            "If quotes are just characters in this file, pass quotes=false."
+        ) from None
+
+
+def head(data: bytes, dialect: Dialect) -> list[tuple[Row, int]]:
+    """Return the first `records`, which are enough to find the layout."""
+    first, n_cells, n_filled = [], 0, 0
+    for row, line in islice(records(data, dialect), 100 * _HEAD_ROWS):
+        limits.check_shape(1, len(row) - 3)  # beside the label, task and id
+        first.append((row, line))
+        if not is_blank(row):
+            n_cells, n_filled = n_cells + len(row), n_filled + 1
+        if n_filled >= _HEAD_ROWS or (n_cells > _HEAD_CELLS and n_filled >= _LEAST_HEAD_ROWS):
+            break
+    return first
+
+
+def line_end(data: bytes) -> str:
+    return "\n" if b"\n" in data else "\r"
+
+
+def count(data: bytes, character: str) -> int:
+    """Count a character, several times faster than `bytes.count`."""
+    return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks(data))
+
+
+def _blocks(data: bytes) -> Iterator[NDArray[np.uint8]]:
+    codes = np.frombuffer(data, np.uint8)
+    return (codes[start : start + limits.MIB] for start in range(0, len(codes), limits.MIB))
+
+
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise TooLarge(f"A line is too long for a table: the limit is {limits.COLUMNS:,} columns.")
+        yield line
+
+
+def _has_unpaired_quotes(data: bytes) -> bool:
+    """Tell whether any line has an odd number of them."""
+    end, is_open = ord(line_end(data)), 0
+    for block in _blocks(data):
+        quotes = np.flatnonzero(block == ord('"'))
+        if ((np.searchsorted(quotes, np.flatnonzero(block == end)) + is_open) % 2).any():
+            return True
+        is_open = (is_open + len(quotes)) % 2
+    return bool(is_open)
+
+
+def _find_separator(data: bytes, options: ReadOptions) -> str:
+    """Take the one that splits the most rows alike. The comma loses a tie, as it may be a decimal mark."""
+    start = data[: limits.MIB // 4]
+    present = [separator for separator in _SEPARATORS if separator.encode() in start]
+    commas_are_in_numbers = options.decimal == "comma" and not re.search(rb'"|,[A-Za-z]', start)
+    if commas_are_in_numbers:
+        present = [separator for separator in present if separator != ","] or [";"]
+    if len(present) == 1 and present != [" "]:
+        return present[0]
+    scores = {separator: _rows_split_alike(data, separator) for separator in present}
+    if not any(scores.values()):
+        return ";" if options.decimal == "comma" else ","
+    # Spaces also occur in titles, in text and beside other separators, so they are the last resort.
+    return max(scores, key=lambda separator: (scores[separator] > 0, separator != " ", scores[separator]))
+
+
+def _rows_split_alike(data: bytes, separator: str) -> float:
+    """Return the share of the first rows that the separator splits into the usual number of cells."""
+    for quotes in (True, False)[: 1 + (separator == "\t")]:
+        with suppress(StrayQuote):
+            rows = [row for row, _ in head(data, Dialect(separator, quotes)) if not is_blank(row)]
+            width = usual_width(rows)
+            share = sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+            # A column of sentences has spaces and commas too, but not as many in each row and in its name.
+            if separator == " " and 0 < share < 1 and 2 * sum(map(is_text, rows[-1])) > len(rows[-1]):
+                return 0
+            return share if 2 * share > 1 or separator not in " ," else 0
+    return 0
