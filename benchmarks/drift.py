@@ -5,13 +5,14 @@ Each table has the columns `task` and `label`. Rows are drawn from all tasks, an
 
 import argparse
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import print_table
-from mtbayes.features import Features
+from mtbayes.tables.drift import EncodedRows
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.read import read_table
 from mtbayes.tables.table import ReadOptions
@@ -22,33 +23,36 @@ TRAINING_ROWS, BATCH_ROWS, SEEDS, DRAWS = (100, 500, 2000), (1, 10, 100, 1000), 
 def drifted(batch, encoding):
     """Yield each kind of drift, with the column that has it and the rows."""
     for at, name in enumerate(encoding.sources):
-        changes = {"empty": np.nan} if not np.isnan(batch[:, at]).any() else {}
+        gaps, scaled, new = batch.dense.copy(), batch.dense.copy(), batch.new_levels.copy()
+        gaps[:, at] = np.nan
         if at < encoding.n_numeric:
-            changes["times 12"] = 12 * batch[:, at]
+            scaled[:, at] *= 12
+            yield "a number times 12", name, replace(batch, dense=scaled)
         else:
-            changes = {"new categories": np.nan}
-        for kind, cells in changes.items():
-            changed = batch.copy()
-            changed[:, at] = cells
-            yield kind, name, changed
+            new[:, at - encoding.n_numeric] = True
+            yield "all categories new", name, replace(batch, dense=gaps, new_levels=new)
+        if not encoding.drift.missing[at]:
+            yield "a full column empty", name, replace(batch, dense=gaps)
 
 
 def trials(frame, n_training, rng):
     """Yield the kind of rows, their number, and whether they got the warning."""
-    frame = frame.sample(frac=1, random_state=rng)
-    training, rest = np.split(np.arange(len(frame)), [min(n_training, len(frame) // 2)])
-    encoding = Encoding.learn(read_table(frame.iloc[training].to_csv(index=False).encode(), ReadOptions()))
-    text = frame.iloc[rest].to_csv(index=False).encode()
-    rows = encoding.features(read_table(text, encoding.read_options)).dense
-    tasks = frame.task.to_numpy()
-    pools = [rows, *(rows[tasks[rest] == task] for task in sorted(set(tasks[training]) & set(tasks[rest])))]
+    frame, n_training = frame.sample(frac=1, random_state=rng), min(n_training, len(frame) // 2)
+    training, rest = (part.to_csv(index=False).encode() for part in (frame[:n_training], frame[n_training:]))
+    encoding = Encoding.learn(read_table(training, ReadOptions()))
+    rows, tasks = (
+        encoding.features(read_table(rest, encoding.read_options)),
+        frame.task.to_numpy()[n_training:],
+    )
+    new = np.zeros((len(rows), len(encoding.levels)), bool) if rows.new_levels is None else rows.new_levels
+    of_tasks = [np.flatnonzero(tasks == task) for task in sorted(set(frame.task[:n_training]) & set(tasks))]
     for size in BATCH_ROWS:
         for draw in range(DRAWS * (10 if size == 1 else 1)):
-            pool = pools[draw % 2 * rng.integers(len(pools))]
-            batch = pool[rng.permutation(len(pool))[:size]]
-            yield "ordinary", size, bool(encoding.warnings(Features(batch)))
+            chosen = rng.permutation(of_tasks[rng.integers(len(of_tasks))] if draw % 2 else len(rows))[:size]
+            batch = EncodedRows(rows.dense[chosen], new_levels=new[chosen])
+            yield "as in training", size, bool(encoding.warnings(batch))
             for kind, name, changed in drifted(batch, encoding) if draw < 2 else ():
-                yield kind, size, repr(name) in " ".join(encoding.warnings(Features(changed)))
+                yield kind, size, repr(name) in " ".join(encoding.warnings(changed))
 
 
 def main():

@@ -8,6 +8,7 @@ FILE_BYTES = 2048 * MIB  # as sent, and again once unpacked
 WORKBOOK_BYTES = 1024 * MIB  # an xlsx file once unpacked
 JSON_BYTES = 256 * MIB
 JSON_BYTES_BESIDE_MATRICES = 16 * MIB
+JSON_VALUES = 20_000_000  # in a file, counted by its commas and brackets
 ROWS = 5_000_000
 COLUMNS = 200_000
 CELLS = 100_000_000

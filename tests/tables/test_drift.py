@@ -67,7 +67,7 @@ def test_new_categories_and_gaps_count_once_they_are_most_of_the_rows():
     table.categories["shop"] = Coded.of([f"new{row}" for row in range(50)])
     table.features[:, 4] = table.features[:2, 1] = np.nan
     found = warnings(table)
-    assert "'shop' has a new category, or none, in 50 of 50" in found
+    assert "'shop' has a category that training never saw in 50 of 50" in found
     assert "'reading' is empty in 50 of 50" in found
     assert "income" not in found
 

@@ -129,8 +129,9 @@ def test_dates_as_people_write_them(cells):
 @pytest.mark.parametrize(
     ("cells", "name", "kind"),
     [
-        (range(N), "x2", "ignored"),
-        (range(10), "x2", "number"),
+        (range(60), "x2", "ignored"),
+        (range(20), "age", "number"),
+        (range(7, 12), "case_no", "ignored"),
         (range(1980, 2020), "year", "number"),
         (["1.2.10", "1.3.11"] * 9, "version", "category"),
         ([5, 3, 9], "No.", "ignored"),

@@ -54,7 +54,7 @@ def _as_csv(request: Any, reply: PredictReply, workspace: Workspace) -> bytes:
 def work_on(model: Model, n_rows: int, n_columns: int) -> Work:
     """Estimate the work of giving so many rows, of so many cells, their probabilities."""
     encoding, n_classes = model.encoding, len(model.classes)
-    width = encoding.n_features - encoding.n_sparse
+    width = encoding.n_continuous + len(encoding.levels)
     products = (
         model.parameters.products
         if isinstance(model.parameters, Predictor)

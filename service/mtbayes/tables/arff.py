@@ -1,7 +1,9 @@
 """Weka's ARFF. SciPy's reader refuses strings, accents and sparse rows, so this one uses the csv module."""
 
 import csv
+import io
 import re
+from itertools import islice
 
 import numpy as np
 
@@ -15,7 +17,7 @@ _SPARSE_CELL = re.compile(r"""\b(\d{1,9})\s+('(?:\\.|[^'\\])*'|"[^"]*"|[^,}]+)""
 
 
 def read_arff(data: bytes, options: ReadOptions) -> Table:
-    numbered = enumerate(map(str.strip, re.split("\r\n?|\n", data.decode("utf-8-sig"))), 1)
+    numbered = enumerate(map(str.strip, io.TextIOWrapper(io.BytesIO(data), "utf-8-sig")), 1)
     lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
     names, types = [], []
     for _, line in lines:
@@ -24,10 +26,11 @@ def read_arff(data: bytes, options: ReadOptions) -> Table:
         if found := _ATTRIBUTE.fullmatch(line):
             names.append(found[1] or found[2] or found[3] or "")
             types.append(found[4])
+            limits.check_shape(1, len(names))
     # A sparse row leaves out zeros, and the first level of a category.
     zeros = [_cells(kind.strip("{}"))[0] if kind.startswith("{") else "0" for kind in types]
     rows, row_numbers = [], []
-    numbered_rows = list(lines)
+    numbered_rows = list(islice(lines, limits.ROWS + 1))
     limits.check_shape(len(numbered_rows), len(names))
     for number, line in numbered_rows:
         if line.startswith("{"):

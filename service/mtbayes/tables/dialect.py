@@ -138,7 +138,13 @@ def _find_separator(data: bytes, options: ReadOptions) -> str:
         present = [separator for separator in present if separator != ","] or [";"]
     if len(present) == 1 and present != [" "]:
         return present[0]
-    scores = {separator: _rows_split_alike(data, separator) for separator in present}
+    scores = {}
+    for separator in present:
+        try:
+            scores[separator] = _rows_split_alike(data, separator)
+        except TooLarge:
+            if separator != " ":  # a long text may have more words than a table may have columns
+                raise
     if not any(scores.values()):
         return ";" if options.decimal == "comma" else ","
     # Spaces also occur in titles, in text and beside other separators, so they are the last resort.

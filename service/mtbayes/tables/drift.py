@@ -1,8 +1,8 @@
 """Telling when new rows are unlike those that a model was fitted on.
 
-A cell can be odd in three ways: missing, outside the bulk of every task, or far outside its whole range.
-Training gives the share of ordinary rows that are odd in each way, in the task where it is highest. A column
-is reported when the share among the new rows is both much higher than that and too high to be chance.
+A cell can be odd in four ways: missing, a new category, outside the bulk of every task, or far outside the
+whole range. Training gives the share of ordinary rows that are odd in each way, in the task where it is
+highest. A column is reported when the share among the new rows is much higher, and too high to be chance.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,16 +26,23 @@ _MOST_SENTENCES = 5
 
 
 @dataclass(frozen=True)
+class EncodedRows(Features):
+    """Rows, with what a model does not need to know: which of their missing codes are new categories."""
+
+    new_levels: Bools | None = None  # (N, C), or None if there is none
+
+
+@dataclass(frozen=True)
 class Drift:
     """What the training rows were like. M dense columns are continuous, and C more are categories."""
 
     n_rows: int
-    n_dense: int  # M + C
     extremes: Floats  # (2, M), the least and the greatest cell
     far: Floats  # (2, M), bounds
     bulk: Floats  # (2, M), bounds
     outside_bulk: Floats  # (M,), the share of ordinary rows
-    missing: Floats  # (M + C + texts,), likewise; for a category it includes the chance of a new one
+    missing: Floats  # (M + C + texts,), likewise
+    new_levels: Floats  # (C,), likewise
 
     @classmethod
     def learn(cls, rows: Features, tasks: Ints | None, n_levels: Sequence[int], dates: slice) -> Self:
@@ -53,19 +60,13 @@ class Drift:
         bulk = np.array([np.fmin.reduce(of_tasks[:, 0]), np.fmax.reduce(of_tasks[:, 1])])
         for bounds in (far, bulk):
             bounds[:, ~(bounds[1] > bounds[0])] = bounds[:, dates] = [[-np.inf], [np.inf]]
-        odd = _missing(rows)
-        for at, codes in enumerate(rows.dense[:, width:].T, width):  # a level seen once was new when it came
-            filled = np.nan_to_num(codes, nan=n_levels[at - width]).astype(np.intp)
-            odd[:, at] |= np.bincount(filled)[filled] == 1
-        return cls(
-            n_rows,
-            rows.dense.shape[1],
-            extremes,
-            far,
-            bulk,
-            _highest_share(_outside(sample, bulk), tasks[sampled]),
-            _highest_share(odd, tasks),
-        )
+        seen_once = np.empty((n_rows, len(n_levels)), bool)  # such a level was new when it came
+        for at, codes in enumerate(rows.dense[:, width:].T):
+            filled = np.nan_to_num(codes, nan=n_levels[at]).astype(np.intp)
+            seen_once[:, at] = (np.bincount(filled)[filled] == 1) & ~np.isnan(codes)
+        outside_bulk = _highest_share(_outside(sample, bulk), tasks[sampled])
+        missing, new_levels = _highest_share(_missing(rows), tasks), _highest_share(seen_once, tasks)
+        return cls(n_rows, extremes, far, bulk, outside_bulk, missing, new_levels)
 
     def warnings(self, rows: Features, names: Callable[[], list[str]], far: Bools | None = None) -> list[str]:
         """Return a sentence for each column that has drifted, and one for rows `far` from every cluster.
@@ -80,13 +81,16 @@ class Drift:
 
     def _of_columns(self, rows: Features, names: Callable[[], list[str]]) -> list[str]:
         n_rows, width = len(rows), self.far.shape[1]
-        if n_rows == 1 and self._plainly_ordinary(rows):
+        new = rows.new_levels if isinstance(rows, EncodedRows) else None
+        if n_rows == 1 and new is None and self._plainly_ordinary(rows):
             return []
-        numbers, found = rows.dense[:, :width], dict[int, str]()
-        for at, count in self._too_many(_missing(rows), self.missing, least_share=0.5):
-            is_category = width <= at < rows.dense.shape[1]
-            what = "has a new category, or none," if is_category else "is empty"
-            found[at] = f"{what} in {_of(count, n_rows)}, unlike in training"
+        numbers, gaps, found = rows.dense[:, :width], _missing(rows), dict[int, str]()
+        if new is not None:
+            gaps[:, width : rows.dense.shape[1]] &= ~new
+            for at, count in self._too_many(new, self.new_levels, least_share=0.5):
+                found[width + at] = f"has a category that training never saw in {_of(count, n_rows)}"
+        for at, count in self._too_many(gaps, self.missing, least_share=0.5):
+            found[at] = f"is empty in {_of(count, n_rows)}, unlike in training"
         outlying = self._too_many(_outside(numbers, self.far), 0.0, least_share=0)
         if n_rows >= _ROWS_FOR_BULK:
             outlying += self._too_many(_outside(numbers, self.bulk), self.outside_bulk, least_share=0.1)
@@ -99,16 +103,17 @@ class Drift:
     def _plainly_ordinary(self, rows: Features) -> bool:
         """Clear one row in one step, as most calls send no more."""
         low, high, may_be_missing = self._quick_bounds
-        inside = (rows.dense >= low) & (rows.dense <= high)
-        is_ordinary = inside.all() or (inside | (np.isnan(rows.dense) & may_be_missing)).all()
-        return bool(is_ordinary) and all(map(all, rows.texts))
+        row = rows.dense[0]
+        inside = (row >= low) & (row <= high)
+        if np.count_nonzero(inside) < len(row) and not (inside | (np.isnan(row) & may_be_missing)).all():
+            return False
+        return all(map(all, rows.texts))
 
     @cached_property
     def _quick_bounds(self) -> tuple[Floats, Floats, Bools]:
         """Return the bounds of every dense column, and where a missing cell is too usual to report."""
-        n_categories = self.n_dense - self.far.shape[1]
-        low, high = np.hstack([self.far, np.tile([[-np.inf], [np.inf]], n_categories)])
-        return low, high, self.missing[: self.n_dense] > _CHANCE
+        low, high = np.hstack([self.far, np.tile([[-np.inf], [np.inf]], len(self.new_levels))])
+        return low, high, self.missing[: len(low)] > _CHANCE
 
     def _too_many(self, odd: Bools, usual: Floats | float, least_share: float) -> list[tuple[int, int]]:
         """Return each column with too many of these (N, D) odd cells, and their number."""

@@ -12,10 +12,10 @@ from mtbayes.errors import InvalidInput, TooLarge, UnsuitableData, quoted
 from mtbayes.features import Features
 from mtbayes.tables.alignment import aligned
 from mtbayes.tables.dates import DATE_PARTS, Order, date_part
-from mtbayes.tables.drift import Drift
+from mtbayes.tables.drift import Drift, EncodedRows
 from mtbayes.tables.labels import LevelIndex, canonical
 from mtbayes.tables.sparse_rows import SparseLayout, as_single, checked_sparse
-from mtbayes.tables.table import Kind, ReadOptions, SparseRows, Table, numbered_columns, types_by_name
+from mtbayes.tables.table import EMPTY, Kind, ReadOptions, SparseRows, Table, numbered_columns, types_by_name
 from mtbayes.tables.values import checked_numbers
 
 _CELLS_FOR_MEDIANS, _LEAST_ROWS_FOR_MEDIANS = 500_000, 100
@@ -39,7 +39,8 @@ class Encoding:
     drift: Drift | None = None
 
     @classmethod
-    def learn(cls, table: Table) -> Self:
+    def learn(cls, table: Table, for_new_rows: bool = True) -> Self:
+        """Learn from the training rows. Without `for_new_rows`, nothing is learnt of gaps or of drift."""
         encoding = cls(
             n_numeric=table.features.shape[1],
             columns=table.columns,
@@ -52,6 +53,8 @@ class Encoding:
             date_orders=table.date_orders,
             headerless_columns=table.headerless_columns,
         )
+        if not for_new_rows:
+            return encoding
         rows = encoding.features(table, keep_missing=table.fill)
         return replace(
             encoding,
@@ -134,11 +137,18 @@ class Encoding:
         if sparse is not None and not self.n_sparse:
             _check_dense(*sparse.shape)
             blocks, sparse = [*blocks, sparse.toarray()], None
-        for name, index in self._level_indexes.items():
+        new_levels = None
+        for at, (name, index) in enumerate(self._level_indexes.items()):
             column = table.categories[name]
-            blocks.append(np.array([*map(index.find, column.values), None], np.float32)[column.codes])
+            codes = list(map(index.find, column.values))
+            blocks.append(np.array([*codes, None], np.float32)[column.codes])
+            if None in codes:
+                new_levels = (
+                    np.zeros((len(table), len(self.levels)), bool) if new_levels is None else new_levels
+                )
+                new_levels[:, at] = np.isnan(blocks[-1]) & (column.codes != EMPTY)
         dense = blocks[0] if len(blocks) == 1 else np.column_stack([one for one in blocks if one.size])
-        return Features(dense, sparse, tuple(table.texts[name] for name in self.texts))
+        return EncodedRows(dense, sparse, tuple(table.texts[name] for name in self.texts), new_levels)
 
     def warnings(self, rows: Features, far: Bools | None = None) -> list[str]:
         """Return a sentence for each way in which the rows are unlike the training rows.

@@ -18,14 +18,15 @@ INDEX = Verdict("ignored", "It is named as an index, and its whole numbers do no
 
 _PROBED_ROWS = 500
 _FEW_WORDS, _FEW_WORDS_SHARE = 5, 0.2
-_ROWS_TO_IDENTIFY = 20  # in fewer, distinct or consecutive values may be chance
-_ROWS_TO_COUNT_FROM_ANYWHERE = 300  # fewer may be years
+_ROWS_TO_IDENTIFY = 20  # in fewer, distinct values may be chance
+_ROWS_TO_COUNT, _ROWS_TO_COUNT_FROM_ANYWHERE = 50, 300  # fewer may be ages, or years
 _NEARLY_ALL = 0.9
 _SENTENCE_WORDS, _PHRASE_WORDS = 6, 1.9
 _ID_NAME = re.compile(r"(?i:(.*[_ .-])?(id|uuid|guid)|id[_ .-].*)|.*[a-z](Id|ID)")
 _INDEX_NAME = re.compile(
     r"index|level_0|#|(s[lr]?[ ._]*)?(no|nr)\.?|row[_ .]?(id|no|num|number|names?)?", re.I
 )
+_COUNTER_NAME = re.compile(r"(^|[_ .])(n|i|idx|no|nr|num|number|serial|case|obs|record|line)$|id$", re.I)
 _LABEL_NAME = re.compile(r"label|class|target|outcome|response|result|status|diagnos|^y$|^is_|ed$", re.I)
 _PADDED = re.compile(r"0\d+")
 _VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\deE\s]*\]")
@@ -57,7 +58,8 @@ def _whole_numbers(name: str, values: Floats, starts_counting: bool) -> Verdict:
         return Verdict("category", "It is named as an identifier, and its whole numbers repeat.")
     if not starts_counting:
         return NUMBERS
-    enough = _ROWS_TO_IDENTIFY if values[0] in (0, 1) else _ROWS_TO_COUNT_FROM_ANYWHERE
+    enough = _ROWS_TO_COUNT if values[0] in (0, 1) else _ROWS_TO_COUNT_FROM_ANYWHERE
+    enough = 3 if _COUNTER_NAME.search(name) else enough
     return ROW_NUMBERS if len(values) >= enough and (values[1:] == values[:-1] + 1).all() else NUMBERS
 
 

@@ -14,11 +14,15 @@ from mtbayes.tables.table import ReadOptions, Table, folded
 
 
 def read_json(data: bytes, options: ReadOptions) -> Table:
-    if len(data) > limits.JSON_BYTES or data.count(b"{") + data.count(b"[") > 2 * limits.ROWS:
-        raise TooLarge(
-            f"A JSON file may have {limits.JSON_BYTES:,} bytes and {2 * limits.ROWS:,} objects and lists. "
-            "Send Parquet or CSV."
-        )
+    n_values = sum(map(data.count, (b",", b"{", b"[")))
+    for count, limit, unit in (
+        (len(data), limits.JSON_BYTES, "bytes"),
+        (n_values, limits.JSON_VALUES, "values"),
+    ):
+        if count > limit:
+            raise TooLarge(
+                f"The JSON file has {count:,} {unit}; the limit is {limit:,}. Send Parquet or CSV."
+            )
     document, header = _parsed(data.removeprefix(b"\xef\xbb\xbf")), None
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]

@@ -29,7 +29,7 @@ def _pattern(decimal: str, other: str) -> str:
 
 
 _PATTERNS = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
-_NUMBER = re.compile("|".join([r"-?\d+\.?\d*", *_PATTERNS.values()]), re.ASCII)  # the first is the quickest
+_NUMBER = re.compile("|".join([r"-?\d++\.?\d*+", *_PATTERNS.values()]), re.ASCII)  # the first is the quickest
 _OTHER_LINE = {
     mark: re.compile(rf"^(?!(?:{pattern})$)", re.ASCII | re.M) for mark, pattern in _PATTERNS.items()
 }

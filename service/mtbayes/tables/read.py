@@ -33,7 +33,7 @@ _FORMATS = {
     "JSON": _START + rb"""(?:(?://|#|```).*\n\s*)*+(?:\{\s*"|\[\s*[\[{])""",
     "ARFF": _START + rb"(?:%.*\n\s*)*(?i:@relation)\s",
     # Comments and rows of zeros, then a label and its pairs, which the end of the first bytes may cut.
-    "svmlight": _START + rb"(?:(?:#.*|[-+.\deE]+)\s*\n)*+"
+    "svmlight": _START + rb"(?:(?:#.*+|[-+.\deE]++)\s*\n)*+"
     rb"(?:[-+.\w]+|\d+:[-+.\d]+)(?:[ \t]+(?:qid:\S+|\d+:[-+.\deE]+))++[ \t]*(?:[#\r\n]|\S*$)",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _FORMATS.items()}
@@ -85,7 +85,9 @@ def blaming_lost_line_ends(data: bytes) -> Iterator[None]:
     try:
         yield
     except (InvalidInput, TooLarge) as error:
-        if b"\n" in data or b"\r" in data or not data or file_format(data) not in _TEXT_FORMATS:
+        kind = file_format(data)
+        had_lines = b"}{" in data if kind == "JSON" else kind in _TEXT_FORMATS
+        if b"\n" in data or b"\r" in data or not data or not had_lines:
             raise
         raise type(error)(f"{error} The body is one line. {_SEND_AS_IT_IS}") from None
 
