@@ -54,13 +54,20 @@ def trials(server, protocol):
     print_table(["figure", "value"], summary.items())
 
 
-def tables(server, protocol):
+def tables(server, protocol, kind="tables"):
     """The same on tables, beside logistic regression, a forest, boosting and CatBoost."""
-    tool, folder = load_tool(protocol.SHARED, "table_trials"), protocol.SHARED / "data/tables"
+    tool, folder = load_tool(protocol.SHARED, "table_trials"), protocol.SHARED / "data" / kind
     reference = json.loads((folder / "peers.json").read_text())
-    summary = tool.compare(server.client, tool.tables(folder), reference, semi=True, declare=True)
+    summary = tool.compare(server.client, tool.tables(folder), reference, semi=True)
     print()
     print_table(["figure", "value"], summary.items())
+
+
+def texts(server, protocol):
+    """The same on raw text, without an embedder and with one, beside TF-IDF and that embedder's vectors."""
+    tables(server, protocol, "texts")
+    with uncached_server(text_model="Xenova/all-MiniLM-L6-v2") as embedding:
+        tables(embedding, protocol, "texts")
 
 
 def labels(server, protocol):
@@ -200,7 +207,7 @@ def curve(server, protocol):
 
 
 def main():
-    parts = {part.__name__: part for part in (trials, tables, labels, speed, harm, scaling, curve)}
+    parts = {part.__name__: part for part in (trials, tables, texts, labels, speed, harm, scaling, curve)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help="all of them by default")
