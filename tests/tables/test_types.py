@@ -289,3 +289,8 @@ def test_a_table_is_stored_whole(data):
     assert_array_equal(
         Encoding.learn(table).features(opened).dense, Encoding.learn(table).features(table).dense
     )
+
+
+def test_a_file_with_no_header_is_told_that_the_model_needs_names():
+    with pytest.raises(InvalidInput, match="with a header"):
+        read_for(read("x,c\n1,u\n2,v\n"), "1,u\n2,v\n")

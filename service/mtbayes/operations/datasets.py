@@ -121,17 +121,17 @@ def _reply(description: Json) -> DatasetReply:
 def _described(table: Table, ttl_seconds: int) -> DatasetReply:
     tasks, labels = tasks_of(table), labels_of(table)
     n_classes = len(labels.values) if len(labels.values) <= limits.CLASSES else 0
-    is_labeled = labels.codes != EMPTY
-    counts = np.zeros((len(tasks.values), n_classes), int)
-    if n_classes:
-        np.add.at(counts, (tasks.codes[is_labeled], labels.codes[is_labeled]), 1)
+    # A row for each task, with the count of rows that have no label and then that of each class.
+    column = labels.codes + 1 if n_classes else labels.codes != EMPTY
+    shape = len(tasks.values), max(n_classes, 1) + 1
+    tally = np.bincount(tasks.codes * shape[1] + column, minlength=math.prod(shape)).reshape(shape)
+    counts, n_labeled = tally[:, 1 : n_classes + 1], tally[:, 1:].sum(axis=1)
 
     def class_counts(row: list[int]) -> list[ClassCount]:
         counted = [ClassCount(label, n) for label, n in zip(labels.values, row, strict=False) if n]
         return sorted(counted, key=lambda one: (isinstance(one.label, str), one.label))
 
-    n_labeled = np.bincount(tasks.codes[is_labeled], minlength=len(tasks.values))
-    per_task = zip(tasks.values, tasks.counts().tolist(), n_labeled.tolist(), counts.tolist(), strict=True)
+    per_task = zip(tasks.values, tally.sum(axis=1).tolist(), n_labeled.tolist(), counts.tolist(), strict=True)
     n_missing = {name: int(np.count_nonzero(rows)) for name, rows in table.gaps().items()}
     column_types = [
         ColumnType(name, *verdict, n_missing.get(name, 0)) for name, verdict in table.verdicts.items()

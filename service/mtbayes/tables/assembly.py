@@ -57,9 +57,8 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     texts = read_all(of_kind["text"], convert.texts)
     identifiers = read_all(guessed, lambda at: parsed[at] if at in parsed else convert.identifiers(at))
     role_at = {at: role for role, at in roles.special.items()}
-    special = {
-        role_at[at]: one for at, one in read_all(role_at, lambda at: convert.special(at, role_at[at])).items()
-    }
+    of_roles = read_all(role_at, lambda at: convert.special(at, role_at[at]))
+    special = {role_at[at]: column for at, column in of_roles.items()}
     _refuse(problems)
     if options.types is None and len(of_kind["ignored"]) == len(verdicts):
         raise _no_features(sheet, [sheet.names[at] for at in guessed])

@@ -33,6 +33,7 @@ class Converter:
 
     def __init__(self, sheet: Sheet, options: ReadOptions, numeric: list[int]) -> None:
         self.sheet, self.options, self._numeric = sheet, options, numeric
+        self._judges_case = not options.keep_case and options.types is None
         self.date_orders: dict[str, Order] = {}  # of the columns where it matters
 
     def numbers(self, position: int) -> Floats:
@@ -97,13 +98,8 @@ class Converter:
 
     def texts(self, position: int) -> Texts:
         column = self._raw(position)
-        cells = [
-            *(
-                value.strip() if isinstance(value, str) else labels.canonical(value)
-                for value in column.values
-            ),
-            "",
-        ]
+        cells = [one.strip() if isinstance(one, str) else labels.canonical(one) for one in column.values]
+        cells.append("")
         if max(map(len, cells)) > limits.FREE_TEXT_LENGTH:
             row = column.first_row(max(range(len(cells)), key=lambda at: len(cells[at])))
             cell = self.sheet.at(row, position)
@@ -117,28 +113,19 @@ class Converter:
 
     def categories(self, position: int) -> Coded:
         coded = self._coded(position, with_points=True)
-        coded = Coded.merging(
-            [None if value == "?" else labels.canonical(value) for value in coded.values], coded.codes
-        )
-        return (
-            coded if self.options.keep_case or self.options.types is not None else labels.in_one_case(coded)
-        )
+        coded = Coded.merging(list(map(labels.canonical, coded.values)), coded.codes)
+        return labels.in_one_case(coded) if self._judges_case else coded
 
     def special(self, position: int, role: str) -> Coded:
         """Read the labels, the tasks or the ids."""
-        coded, by_hand = (
-            self._coded(position, role == "label", limited=role != "id"),
-            self.sheet.typed_by_hand,
-        )
-        if role == "label":
-            coded = labels.without(coded, "?")
-            coded = coded if self.options.unlabeled is None else labels.without(coded, self.options.unlabeled)
-        if by_hand and role != "task":
+        coded = self._coded(position, with_points=role == "label", limited=role != "id")
+        if role == "label" and self.options.unlabeled is not None:
+            coded = labels.without(coded, self.options.unlabeled)
+        if self.sheet.typed_by_hand and role != "task":
             # A doubtful "NA" must not turn the other labels to text: the fit may yet be told what it is.
-            coded = labels.typed_from_text(
-                coded, labels.like_no_label(coded.values) if role == "label" else []
-            )
-        if role != "id" and not self.options.keep_case and self.options.types is None:
+            apart = labels.like_no_label(coded.values) if role == "label" else []
+            coded = labels.typed_from_text(coded, apart)
+        if role != "id" and self._judges_case:
             labels.check_spellings(coded, lambda row: self.sheet.at(row, position))
         coded = labels.without_floats(coded)
         return checked_tasks(coded, lambda row: self.sheet.at(row, position)) if role == "task" else coded
@@ -164,6 +151,7 @@ class Converter:
         if len({isinstance(value, str) for value in values}) > 1:
             values = [labels.canonical(value) for value in values]
         coded = Coded.merging(values, column.codes)
+        coded = labels.without(coded, "?") if "?" in coded.values else coded
         has_commas = with_points and any("," in str(value) for value in values)
         return labels.with_decimal_points(coded) if has_commas and self._file_mark == "comma" else coded
 

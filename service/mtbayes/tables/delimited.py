@@ -161,9 +161,8 @@ def _with_plain_numbers(frame: pl.DataFrame, plain: list[int], mark: Mark, is_su
     if not plain or frame.to_series(plain[0]).dtype != pl.String:  # either all are parsed, or none
         return frame
     names = list(map(str, plain))
-    text = pl.concat(
-        frame.select(names).get_columns()
-    )  # end to end, as a call a column is slow on a wide table
+    # End to end, as a call for each column is slow on a wide table.
+    text = pl.concat(frame.select(names).get_columns())
 
     def in_column(cells: pl.Series) -> Bools:
         return np.asarray(cells.fill_null(False).to_numpy().reshape(len(names), -1).any(axis=1))

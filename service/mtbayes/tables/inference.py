@@ -119,7 +119,7 @@ def _words(name: str, column: RawColumn, cells: list[str], why_category: str) ->
 
 
 def likely_labels(table: Table) -> list[str]:
-    """Return the columns that could hold classes: first those named so, then those with the fewest values."""
+    """Return the columns that could hold classes: first those named so, then categories of few values."""
     n_values = {name: len(column.values) for name, column in table.categories.items()}
     for name, column in zip(
         table.columns or numbered_columns(table.features.shape[1]), table.features.T, strict=True
@@ -132,4 +132,6 @@ def likely_labels(table: Table) -> list[str]:
         for name in reversed(n_values)
         if 2 <= n_values[name] <= min(limits.CLASSES, max(len(table) // 2, 2))
     ]
-    return sorted(few, key=lambda name: (not _LABEL_NAME.search(name), n_values[name]))
+    return sorted(
+        few, key=lambda name: (not _LABEL_NAME.search(name), name not in table.categories, n_values[name])
+    )

@@ -33,11 +33,7 @@ def merged(tables: list[Table], only_task: str) -> Table:
             f"dataset_ids: columns with no names must be as many in each, not {quoted(*widths)}."
         )
     first, n_rows = parts[0], [len(part) for part in parts]
-    ignored = {
-        name: Verdict("ignored", "A merged data set left it out.")
-        for one in tables
-        for name in one.identifiers
-    }
+    kinds: dict[str, Kind] = {name: "ignored" for table in tables for name in table.identifiers}
     return Table(
         features=np.concatenate([part.features for part in parts]),
         columns=first.columns,
@@ -55,13 +51,14 @@ def merged(tables: list[Table], only_task: str) -> Table:
         sparse=_sparse([part.sparse for part in parts]),
         date_orders=date_orders,
         headerless_columns=first.headerless_columns,
-        verdicts=ignored
-        | {name: Verdict(kind, "It is so in the merged data sets.") for name, kind in types.items()},
+        verdicts={
+            name: Verdict(kind, "It is so in the largest data set.") for name, kind in (kinds | types).items()
+        },
     )
 
 
 def relabelled(table: Table, changes: Sequence[tuple[Label | None, int | None, Label | None]]) -> Table:
-    """Apply changes of an id or a position, and a label."""
+    """Set labels. Each change is a row's id, or else its position, and then its new label."""
     rows_of: dict[str | None, list[int]] = {}
     if any(row is None for _, row, _ in changes):
         if not table.ids:

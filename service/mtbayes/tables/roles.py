@@ -97,11 +97,14 @@ def assign_roles(
         at = index.find(role)
         if role not in special and at is not None and at not in declared and at not in special.values():
             special[role] = at
+    # Where either side has no names, a model of numbers alone takes them by position.
+    by_name = options.types and (
+        has_names or options.headerless_columns or set(options.types.values()) != {"number"}
+    )
     for at in set(range(width)).difference(declared, special.values()):
         if has_names and (given[at] or not at) and (_INDEX.fullmatch(given[at]) or given[at] in indexes):
             declared[at] = Verdict("ignored", "It is the index of a data frame.")
-        elif options.types is not None:  # where either side has no names, numbers are matched by position
-            by_name = options.types and (has_names or options.headerless_columns)
+        elif options.types is not None:
             declared[at] = Verdict("ignored" if by_name else "number", "The model says so.")
     return Roles(names, has_names, special, declared, nameless)
 
