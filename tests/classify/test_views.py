@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.sparse import random_array
+from scipy.sparse import csr_array, random_array
 from scipy.sparse.linalg import lsqr
 from scipy.stats import norm
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -163,3 +163,12 @@ def test_a_model_of_text_has_no_matrix_and_empty_texts_are_refused():
         MatrixForm.of(fit.classifier, ())
     with pytest.raises(UnsuitableData, match="all empty"):
         fit_linear(training_set(only(text=np.array([" "] * 10, object)), labels))
+
+
+def test_a_model_of_hashed_columns_is_as_small_as_the_cells_that_it_saw():
+    counts, labels = draw_counts(200 + N_TEST, lean=1.0)
+    hashed = csr_array((counts.data, counts.indices * 9973, counts.indptr), shape=(len(labels), 20_000_000))
+    fit, plain = fitted(only(hashed), labels), fitted(only(counts), labels)
+    assert fit.classifier.viewed[0].weights.size < 2 * 2000
+    expected = plain.classifier.probabilities(only(counts[-50:]), 0)
+    np.testing.assert_allclose(fit.classifier.probabilities(only(hashed[-50:]), 0), expected, atol=1e-4)

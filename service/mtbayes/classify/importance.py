@@ -144,18 +144,18 @@ def _sources(predictor: Predictor, training: TrainingSet, dense_sources: Ints) -
         if isinstance(each.view, RareLevels):
             uses.append((dense_sources[each.view.columns], each.view.n_levels))
         elif isinstance(each.view, SparseColumns):
-            cells = each.view.matrix(training.rows)
+            cells, use = each.view.matrix(training.rows), np.sum(each.weights**2, axis=(0, 2))
             uses.append(
-                (n_dense + cells.indices, cells.data**2 * np.sum(each.weights**2, axis=(0, 2))[cells.indices])
+                (n_dense + each.view.columns, use * np.bincount(cells.indices, cells.data**2, len(use)))
             )
-    width = n_dense + (0 if training.sparse is None else training.sparse.shape[1])
-    shares = np.sum([np.bincount(at, use / (use.sum() + 1e-30), width) for at, use in uses], axis=0)
+    numbers, places = np.unique(np.concatenate([at for at, _ in uses]), return_inverse=True)
+    shares = np.bincount(places, np.concatenate([use / (use.sum() + 1e-30) for _, use in uses]))
     return [
         *(
             Source(dense=tuple(np.flatnonzero(dense_sources == at).tolist()))
             if at < n_dense
             else Source(sparse=at - n_dense)
-            for at in np.argsort(-shares, kind="stable")[:_MAX_COLUMNS].tolist()
+            for at in numbers[np.argsort(-shares, kind="stable")[:_MAX_COLUMNS]].tolist()
         ),
         *(Source(text=at) for at in range(len(training.texts))),
     ]

@@ -45,7 +45,7 @@ def learn_sparse_views(training: TrainingSet, transform: Transform) -> list[View
     if (size := sum(sum(map(len, column)) for column in training.texts)) > MAX_CHARACTERS:
         raise TooLarge(f"The texts have {size:,} characters; the limit of a fit is {MAX_CHARACTERS:,}.")
     views = [_ngrams(training, column) for column in range(len(training.texts))]
-    if training.sparse is not None:
+    if training.sparse is not None and training.sparse.nnz:
         views.append(_sparse_columns(training))
     if (levels := _rare_levels(training, transform)) is not None:
         views.append(ViewedRows(levels, levels.matrix(training.rows)))
@@ -99,19 +99,22 @@ def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
 def _sparse_columns(training: TrainingSet) -> ViewedRows:
     """Scale each column by the size of its filled cells, and let a sample choose whether to take roots."""
     assert training.sparse is not None
-    n_total, width = training.sparse.shape
+    n_total, columns = len(training.labels), np.unique(training.sparse.indices)
+    width = len(columns)
     if (size := training.n_tasks * training.n_classes * width) > limits.CELLS:
         raise TooLarge(
             f"The model would have {size:,} weights, one for each task, class and sparse column; "
             f"the limit is {limits.CELLS:,}."
         )
-    n_rows, squares = _column_sums(training.sparse)
+    n_rows, squares = _column_sums(
+        SparseColumns(columns, np.ones(width, np.float32), roots=False).matrix(training.rows)
+    )
     per_unit = np.sqrt(np.divide(n_rows, squares, out=np.zeros(len(squares)), where=squares > 1e-60))
     plain = SparseColumns(
-        (per_unit * np.sqrt(n_total / max(n_rows.sum(), 1))).astype(np.float32), roots=False
+        columns, (per_unit * np.sqrt(n_total / max(n_rows.sum(), 1))).astype(np.float32), roots=False
     )
     roots = SparseColumns(
-        (np.sqrt(per_unit) * _inverse_frequency(n_rows, n_total)).astype(np.float32), roots=True
+        columns, (np.sqrt(per_unit) * _inverse_frequency(n_rows, n_total)).astype(np.float32), roots=True
     )
 
     rows = evenly(np.flatnonzero(training.labels != UNLABELED), _PILOT_ROWS)

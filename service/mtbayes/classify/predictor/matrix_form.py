@@ -51,7 +51,8 @@ class MatrixForm:
                 firsts = np.repeat(starts[view.columns - n_numbers] - view.starts, view.n_levels)
                 weights[..., firsts + np.arange(len(firsts))] += term.weights.mT
             elif isinstance(view, SparseColumns):
-                weights[..., starts[-1] :], lengths[starts[-1] :] = term.weights.mT * view.gain, view.gain**2
+                theirs = starts[-1] + view.columns
+                weights[..., theirs], lengths[theirs] = term.weights.mT * view.gain, view.gain**2
                 roots.append(view.roots)
         if len(roots) > 1 and any(roots):
             raise InvalidInput(

@@ -81,6 +81,7 @@ class SparseColumns:
     name: ClassVar[str] = "sparse"
     products: ClassVar[int] = 10_000
 
+    columns: Ints  # (V,), sorted: those that have a cell in training, of perhaps many more
     gain: Floats  # (V,)
     roots: bool
 
@@ -90,11 +91,20 @@ class SparseColumns:
         sent = features.sparse
         assert sent is not None
         cells = np.copysign(np.sqrt(np.abs(sent.data)), sent.data) if self.roots else sent.data
-        cells = cells * self.gain[sent.indices]
+        places = self._places(sent.indices)
+        cells = cells * self.gain[places] * (self.columns[places] == sent.indices)
         if self.roots:
             rows = np.repeat(np.arange(sent.shape[0], dtype=np.int32), np.diff(sent.indptr))
             cells /= np.sqrt(np.bincount(rows, np.square(cells)) + TINY).astype(np.float32)[rows]
-        return csr_array((cells, sent.indices, sent.indptr), shape=sent.shape)
+        return csr_array((cells, places, sent.indptr), shape=(sent.shape[0], len(self.columns)))
+
+    def _places(self, columns: Ints) -> Ints:
+        """Return the place of each column among the known ones. Any other gets that of a known one."""
+        if len(columns) < self.columns[-1] // 64:
+            return np.minimum(np.searchsorted(self.columns, columns), len(self.columns) - 1).astype(np.int32)
+        table = np.zeros(self.columns[-1] + 1, np.int32)  # for many cells, far faster than a search
+        table[self.columns] = np.arange(len(self.columns))
+        return table.take(columns, mode="clip")
 
 
 @dataclass(frozen=True)
