@@ -91,6 +91,35 @@ def test_in_the_picture_names_stay_text_even_if_a_class_has_no_row(api, classes)
     assert len(table.splitlines()) == 1 + len(classes)
 
 
+@pytest.mark.parametrize("costs", [None, COSTS])
+@pytest.mark.parametrize("method", ["adaptive", "paper"])
+def test_a_fit_expects_what_new_rows_then_show(api, method, costs):
+    reply = fit(api, customers(3000, seed=2), method=method, miss_costs=costs)
+    model, [expected] = {"model_id": reply["model_id"]}, reply["tasks"]
+    [seen] = api.call("/evaluate", model | {"dataset_id": api.upload(**customers(30_000, seed=3))})["tasks"]
+    for name in ("error", "cost", "auc"):
+        assert expected[f"expected_{name}"] == pytest.approx(seen[name], abs=0.025)
+    for ours, theirs in zip(expected["classes"], seen["classes"], strict=True):
+        assert ours["label"] == theirs["label"]
+        assert ours["expected_recall"] == pytest.approx(theirs["recall"], abs=0.05)
+        assert ours["expected_precision"] == pytest.approx(theirs["precision"], abs=0.05)
+    assert expected["baseline_error"] == pytest.approx(0.15, abs=0.015)
+    assert expected["note"] is None
+    assert (expected["expected_cost"] == pytest.approx(expected["expected_error"])) == (costs is None)
+    [today] = api.call("/learning-curve", model | {"label_counts": [3000]})["points"]
+    assert today["expected_error"] == pytest.approx(expected["expected_error"])
+
+
+def test_a_note_says_when_the_model_barely_beats_the_baseline_which_costs_can_change(api):
+    rows = customers(1500, seed=0, separation=0.8)
+    [plain], [priced] = (fit(api, rows, miss_costs=costs)["tasks"] for costs in (None, COSTS))
+    assert "barely beats the baseline" in plain["note"]
+    assert plain["classes"][0]["expected_recall"] < 0.15 < 0.5 < priced["classes"][0]["expected_recall"]
+    assert priced["note"] is None
+    assert priced["expected_auc"] == plain["expected_auc"]
+    assert "like the labelled ones" in plain["speaks_for"]
+
+
 def test_costs_and_a_positive_class_must_name_the_models_classes(refused, scoring):
     for costs in ([{"label": "left", "cost": 2}], [{"label": None, "cost": 2}], COSTS * 2):
         refused("/evaluate", scoring | {"miss_costs": costs}, f"miss_costs[{len(costs) - 1}].label", "churn")

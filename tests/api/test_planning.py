@@ -350,7 +350,8 @@ def test_a_models_plan_and_curve_agree_and_start_from_its_expected_error(api):
     assert today["expected_error_interval"] == pytest.approx(task["expected_error_interval"])
     assert later["expected_error"] < today["expected_error"] == pytest.approx(task["expected_error"])
 
-    new, existing = api.call("/plan", model | {"target_risk": later["expected_error"]})["options"]
+    plan = model | {"target_risk": later["expected_error"], "confidence": 0.5}
+    new, existing = api.call("/plan", plan)["options"]
     assert (new["action"], new["n_rows"], new["risk_interval"]) == (
         "add_labeled",
         180,
@@ -358,6 +359,34 @@ def test_a_models_plan_and_curve_agree_and_start_from_its_expected_error(api):
     )
     assert (existing["action"], existing["reachable"]) == ("label_existing", False)
     assert later["expected_error"] < existing["risk"] < today["expected_error"]
+
+
+def test_a_surer_plan_takes_more_labels_and_a_target_under_the_floor_is_out_of_reach(api, refused):
+    specification = {"tasks": [{"snr": 2, "labeled": 60}], "dimension": 100}
+    dataset_id = api.call("/sample", {"specification": specification})["dataset_id"]
+    fit = api.call("/fit-supervised", {"dataset_id": dataset_id})
+    model, today = {"model_id": fit["model_id"]}, fit["tasks"][0]["expected_error"]
+
+    def rows_for(target, **fields):
+        return api.call("/plan", model | {"target_risk": target} | fields)["options"][0]["n_rows"]
+
+    assert 0 == rows_for(today, confidence=0.5) < rows_for(today, confidence=0.7) < rows_for(today)
+    curve = api.call("/learning-curve", model)
+    assert [point["n_labels"] for point in curve["points"]][::2] == [15, 60, 240, 960, 3840]
+    low, high = curve["error_floor_interval"]
+    assert low < curve["error_floor"] < min(high, curve["points"][-1]["expected_error"])
+    assert rows_for(0.99 * curve["error_floor"], confidence=0.5) is None
+    refused("/plan", model | {"target_risk": 0.2, "confidence": 1}, "confidence")
+
+    picture = api.post("/learning-curve", json=model, headers={"accept": "image/svg+xml"})
+    assert f"floor: {curve['error_floor']:.1%}" in "".join(ElementTree.fromstring(picture.content).itertext())
+
+
+def test_nothing_is_promised_on_noise(api):
+    rows = {"features": np.random.default_rng(0).normal(size=(60, 20)).tolist(), "labels": [0, 1] * 30}
+    model_id = api.call("/fit-supervised", rows | {"method": "linear"})["model_id"]
+    [option] = api.call("/plan", {"model_id": model_id, "target_risk": 0.45})["options"]
+    assert not option["reachable"]
 
 
 def test_a_threshold_beyond_any_table_is_still_answered(api):

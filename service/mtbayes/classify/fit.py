@@ -54,8 +54,8 @@ class Fit:
     paper_model: PaperModel | str  # or the reason why that model does not describe the data
     learnable: Bools  # (T,), false where the rows show no signal
     up_to_label_swap: Bools  # (T,), true where nothing tells which class is which
+    held_out: HeldOut
     iteration: Iteration | None = None  # None when every row is labelled
     # (U, K), for the unlabelled rows in their order; None when there are none
     inferred_probabilities: Floats | None = None
     learners: list[dict[str, float]] | None = None  # each task's share of each; None for the paper's alone
-    held_out: HeldOut | None = None

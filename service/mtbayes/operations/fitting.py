@@ -4,27 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from mtbayes.arrays import Ints
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.adaptive import fit_adaptive, fit_linear
+from mtbayes.classify.adaptive.selection import allowing_for_selection
+from mtbayes.classify.expectation import at_costs, expectations
+from mtbayes.classify.extrapolation import learning_curve
 from mtbayes.classify.fit import Fit, PaperModel
 from mtbayes.classify.importance import rows_to_keep
-from mtbayes.classify.learning_curve import learning_curve
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.predictor.matrix_form import MatrixForm
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.simulation import FitFunction
+from mtbayes.classify.suggestion import SHORTLIST_ROWS, Shortlist, shortlist
 from mtbayes.classify.training import UNLABELED
 from mtbayes.engine.operation import operation
 from mtbayes.errors import UnsuitableData, quoted
 from mtbayes.operations.costs import costs_by_class
 from mtbayes.operations.saving import save_model
+from mtbayes.operations.task_reports import task_report
 from mtbayes.operations.training import Training, prepare
 from mtbayes.schemas.base import to_plain
 from mtbayes.schemas.fitting import (
     FitReply,
     FitRequest,
     FittedTask,
-    LearnerShare,
     Method,
     SemiSupervisedRequest,
 )
@@ -35,6 +38,7 @@ from mtbayes.theory.problem import MAX_SNR
 
 TAG = "Classifiers"
 METHODS: dict[Method, FitFunction] = {"paper": fit_paper, "adaptive": fit_adaptive, "linear": fit_linear}
+_SHORTLISTED_ROWS = 10_000  # over all the tasks of a model
 
 
 @operation("fit-supervised", TAG)
@@ -77,13 +81,13 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
     method, rows = request.method or "adaptive", training.rows
     miss_costs = costs_by_class(request.miss_costs, training.classes)
     fit = METHODS[method](rows, training.known, request.seed)
-    unlabeled = np.flatnonzero(rows.labels == UNLABELED)
-    n_unlabeled = np.bincount(rows.tasks[unlabeled], minlength=rows.n_tasks)
-    n_labeled = np.bincount(rows.tasks, minlength=rows.n_tasks) - n_unlabeled
-    tasks = [
-        _report(fit, task, name, int(n_labeled[task]), int(n_unlabeled[task]), training)
-        for task, name in enumerate(training.tasks)
-    ]
+    if method == "paper":
+        fit = allowing_for_selection(fit, rows)
+    expected = expectations(fit, rows, miss_costs)
+    curve = learning_curve(fit, rows, np.array([each.outcomes.baseline_error for each in expected]))
+    if miss_costs is not None:
+        fit, curve = at_costs(fit, curve, expected)
+    tasks = [task_report(fit, task, each, training) for task, each in enumerate(expected)]
     described = fit.paper_model
     reply = FitReply(
         model_id=request.fingerprint,
@@ -104,8 +108,8 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
         predictor = form.predictor(encoding.n_levels, encoding.fill_values)
     record = FitRecord(
         to_plain(reply),
-        learning_curve(fit, rows),
-        _inferred(fit, unlabeled, training),
+        curve,
+        _inferred(fit, training, miss_costs, request.seed),
         miss_costs,
         rows_to_keep(rows, fit),
     )
@@ -122,62 +126,24 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
     return reply
 
 
-def _inferred(fit: Fit, unlabeled: Ints, training: Training) -> InferredRows | None:
-    if fit.inferred_probabilities is None:
+def _inferred(fit: Fit, training: Training, miss_costs: Floats | None, seed: int) -> InferredRows | None:
+    """Keep the unlabelled rows' probabilities, and a shortlist of each task's for /suggest-labels."""
+    if (probabilities := fit.inferred_probabilities) is None:
         return None
+    rows, unlabeled = training.rows, np.flatnonzero(training.rows.labels == UNLABELED)
+    tasks, classifier = rows.tasks[unlabeled], fit.classifier
+    size = min(SHORTLIST_ROWS, _SHORTLISTED_ROWS // len(np.unique(tasks)))
+
+    def shortlist_of(mine: Bools) -> Shortlist | None:
+        def coordinates_of(some: Ints) -> Floats:
+            features = rows.rows[unlabeled[mine][some]]
+            return classifier.coordinates(features) if isinstance(classifier, Predictor) else features.dense
+
+        return shortlist(probabilities[mine], miss_costs, coordinates_of, size, seed) if mine.any() else None
+
     ids = replace(training.ids, codes=training.ids.codes[unlabeled]).cells() if training.ids else None
-    return InferredRows(
-        unlabeled, training.rows.tasks[unlabeled].astype(np.int16), fit.inferred_probabilities, ids
-    )
-
-
-def _note(fit: Fit, task: int, training: Training) -> str | None:
-    """Say what a task's figures rest on, where that is not plain."""
-    labels = training.rows.labels[training.rows.tasks == task]
-    counts = np.bincount(labels[labels != UNLABELED], minlength=len(training.classes))
-    if not fit.learnable[task]:
-        return "Nothing can be learned from these rows: they show no signal above the noise."
-    if fit.up_to_label_swap[task]:
-        return "No label says which class is which, so they are found only up to a swap."
-    if not counts.any():
-        assumption = (
-            "positively correlated with them" if training.known.correlation is None else "correlated as given"
-        )
-        return (
-            "This task has no label of its own. It is classified through the other tasks, on the assumption "
-            f"that its classes are {assumption}, which its rows cannot confirm."
-        )
-    if absent := [label for label, count in zip(training.classes, counts, strict=True) if not count]:
-        return (
-            f"This task has no label of {quoted(*absent)}. What the model knows of that comes from the other "
-            "tasks, and the expected error cannot check it."
-        )
-    if isinstance(fit.paper_model, PaperModel) and fit.paper_model.label_noise[task] > 0:
-        return (
-            f"About {fit.paper_model.label_noise[task]:.0%} of this task's labels are taken to be wrong. The "
-            "errors are against the true classes; against labels like these, more mistakes will be counted."
-        )
-    return None
-
-
-def _report(
-    fit: Fit, task: int, name: str, n_labeled: int, n_unlabeled: int, training: Training
-) -> FittedTask:
-    return FittedTask(
-        name=name,
-        n_labeled=n_labeled,
-        n_unlabeled=n_unlabeled,
-        expected_error=float(fit.error.expected[task]),
-        expected_error_interval=[float(fit.error.low[task]), float(fit.error.high[task])],
-        expected_error_alone=float(fit.error_alone[task]),
-        bayes_risk=None if isinstance(fit.paper_model, str) else float(fit.paper_model.bayes_risk[task]),
-        learnable=bool(fit.learnable[task]),
-        up_to_label_swap=bool(fit.up_to_label_swap[task]),
-        note=_note(fit, task, training),
-        learners=[
-            LearnerShare(*item) for item in (fit.learners[task] if fit.learners else {"paper": 1.0}).items()
-        ],
-    )
+    shortlists = tuple(shortlist_of(tasks == task) for task in range(rows.n_tasks))
+    return InferredRows(unlabeled, tasks.astype(np.int16), probabilities, ids, shortlists)
 
 
 def _specification(model: PaperModel, tasks: list[FittedTask], training: Training) -> Specification:

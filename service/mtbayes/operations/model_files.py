@@ -7,7 +7,6 @@ import numpy as np
 from blake3 import blake3
 
 from mtbayes import limits
-from mtbayes.classify.learning_curve import errors_at
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.engine.operation import BINARY, Work, operation
 from mtbayes.errors import Cancelled, TimedOut, UnreadableFile, UnsuitableData
@@ -82,7 +81,7 @@ def _try_out(model: Model) -> None:
         is_sound &= n_tasks == len(model.tasks)
     for task in range(len(model.tasks)):
         if model.fit:
-            errors_at(model.fit.curve, task, np.array([1]))
+            model.fit.curve.at(task, np.array([1]))
     if not is_sound:
         raise ValueError("its description and its arrays disagree")
 

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from mtbayes.classify.learning_curve import errors_at, labels_needed
-from mtbayes.engine.operation import Work, operation
+from mtbayes.engine.operation import SVG, Work, operation
 from mtbayes.errors import InvalidInput
 from mtbayes.operations.examples import load_model
 from mtbayes.operations.risk import EXTENDED_COST, TAG
@@ -39,7 +38,7 @@ def plan(request: PlanRequest, workspace: Workspace) -> PlanReply:
     """The least amount of each action, on each task, that brings one task's error down to a target.
 
     With a specification it uses the risk of message passing. With a model it uses the fit's learning curve,
-    and offers only what that can predict: more labels on the task itself.
+    promises at the `confidence` asked for, and offers only what can be predicted: labels on the task itself.
     """
     if request.specification is None:
         reply = _from_model(load_model(str(request.model_id), workspace), request)
@@ -49,32 +48,44 @@ def plan(request: PlanRequest, workspace: Workspace) -> PlanReply:
     return reply
 
 
-@operation("learning-curve", TAG, work=lambda request, workspace: Work(0.002))
+def _as_svg(request: LearningCurveRequest, reply: LearningCurveReply, workspace: Workspace) -> bytes:
+    from mtbayes.pictures.learning_curve import curve_picture
+
+    model = load_model(request.model_id, workspace)
+    asked = np.array([point.n_labels for point in reply.points])
+    return curve_picture(fit_of(model).curve, task_index(model.tasks, reply.task), reply.task, asked)
+
+
+@operation("learning-curve", TAG, work=lambda request, workspace: Work(0.002), formats={SVG: _as_svg})
 def learning_curve(request: LearningCurveRequest, workspace: Workspace) -> LearningCurveReply:
-    """The error to expect on a fitted task with other numbers of labels.
+    """The error to expect on a fitted task with other numbers of labels, and with labels without limit.
 
     The curve passes through the fit's own expected error. The other tasks are taken to stay as they are.
+    By `Accept`: JSON or SVG.
     """
     model = load_model(request.model_id, workspace)
-    curve, task = _fit_of(model).curve, task_index(model.tasks, request.task)
-    errors = errors_at(curve, task, np.array(request.label_counts))
-    intervals = np.column_stack([errors.low, errors.high]).tolist()
-    points = list(map(CurvePoint, request.label_counts, errors.expected.tolist(), intervals))
-    return LearningCurveReply(request.model_id, model.tasks[task], int(curve.n_labels[task]), points)
+    curve, task = fit_of(model).curve, task_index(model.tasks, request.task)
+    today = int(curve.n_labels[task])
+    counts = request.label_counts or sorted({today, *(max(today, 4) * 2**k // 4 for k in range(9))})
+    errors = curve.at(task, np.array([*counts, math.inf]))
+    *expected, floor = errors.expected.tolist()
+    *intervals, floor_interval = np.column_stack([errors.low, errors.high]).tolist()
+    points = list(map(CurvePoint, counts, expected, intervals))
+    return LearningCurveReply(request.model_id, model.tasks[task], today, points, floor, floor_interval)
 
 
-def _fit_of(model: Model) -> FitRecord:
+def fit_of(model: Model) -> FitRecord:
     if model.fit:
         return model.fit
-    raise InvalidInput(
-        "model_id: only a model from /fit-supervised or /fit-semi-supervised has a learning curve."
-    )
+    raise InvalidInput("model_id: this needs a model from /fit-supervised or /fit-semi-supervised.")
 
 
 def _from_model(model: Model, request: PlanRequest) -> PlanReply:
-    curve, task = _fit_of(model).curve, task_index(model.tasks, request.task)
-    fitted, prices = _fit_of(model).reply["tasks"][task], _prices(request.costs, model.tasks)[task]
-    needed = labels_needed(curve, task, request.target_risk).n_labels
+    curve, task = fit_of(model).curve, task_index(model.tasks, request.task)
+    fitted, prices = fit_of(model).reply["tasks"][task], _prices(request.costs, model.tasks)[task]
+    needed = curve.labels_needed(task, request.target_risk, request.confidence)
+    if needed != fitted["n_labeled"] and not fitted["learnable"]:
+        needed = None  # no gain is promised before there is a sign of a signal
     wanted = math.inf if needed is None else needed - fitted["n_labeled"]
     available: dict[Action, float] = {"add_labeled": math.inf}
     if fitted["n_unlabeled"]:
@@ -82,7 +93,7 @@ def _from_model(model: Model, request: PlanRequest) -> PlanReply:
     options = []
     for action, most in available.items():
         n_rows = int(wanted) if needed is not None and wanted <= most else None
-        error = errors_at(curve, task, np.array([fitted["n_labeled"] + min(wanted, most)]))
+        error = curve.at(task, np.array([fitted["n_labeled"] + min(wanted, most)]))
         options.append(
             PlanOption(
                 action=action,

@@ -17,13 +17,25 @@ from mtbayes.operations import (
     reduction,
     risk,
     simulation,
+    suggestion,
     sweep,
     transform,
 )
 
 # In the order in which /docs shows them.
 _MODULES = [
-    *(datasets, fitting, prediction, evaluation, planning, models, importance, model_files, aliases),
+    *(
+        datasets,
+        fitting,
+        prediction,
+        evaluation,
+        planning,
+        suggestion,
+        models,
+        importance,
+        model_files,
+        aliases,
+    ),
     *(clustering, reduction, transform),
     *(risk, sweep, simulation),
 ]

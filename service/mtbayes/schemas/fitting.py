@@ -118,8 +118,19 @@ class SemiSupervisedRequest(FitRequest):
 @dataclass
 class LearnerShare(Reply):
     name: str
-    """`ridge`, `self_training`, `logistic`, `splines`, `kernel`, `trees` or `paper`; from 0.1, the method."""
+    """`ridge`, `self_training`, `logistic`, `splines`, `kernel`, `trees`, `ngrams`, `embedding`, `sparse`,
+    `levels` or `paper`. For a model from 0.1, the method.
+    """
     share: float
+
+
+@dataclass
+class ExpectedClass(Reply):
+    label: Label
+    expected_recall: float | None
+    """The share of its rows that will be given it."""
+    expected_precision: float | None
+    """The share of the rows given it that will have it. Null if none is expected to be given it."""
 
 
 @dataclass
@@ -128,11 +139,21 @@ class FittedTask(Reply):
     n_labeled: int
     n_unlabeled: int
     expected_error: float
-    """The error to expect on new rows of this task."""
+    """The error to expect on new rows of this task, of the labels that the stored costs give."""
     expected_error_interval: list[float]
     """The two ends of its 90% interval."""
     expected_error_alone: float
     """The error to expect had this task been fitted without the others."""
+    baseline_error: float | None
+    """That of always naming the largest class. Null for a model from 0.1, as is `expected_auc`."""
+    expected_auc: float | None
+    """One class against the rest, averaged over the classes."""
+    expected_cost: float
+    """The mean for a row. With no `miss_costs` it equals `expected_error`."""
+    classes: list[ExpectedClass]
+    """At the stored costs."""
+    speaks_for: str | None
+    """Which rows these figures are for."""
     bayes_risk: float | None
     """The lowest error possible, where the paper's model describes the data."""
     learnable: bool
@@ -140,7 +161,7 @@ class FittedTask(Reply):
     up_to_label_swap: bool
     """Nothing says which class is which: the predictions may all be the other way round."""
     note: str | None
-    """What the figures rest on, when this task has no signal, or labels that are missing or wrong."""
+    """What the figures rest on, when there is little or no signal, or labels are missing or wrong."""
     learners: list[LearnerShare]
     """What the classifier is made of, the largest share first."""
 

@@ -80,6 +80,8 @@ class PlanRequest(Request):
     """Whose error is to come down. Not needed with one task."""
     target_risk: Annotated[float, Field(gt=0, lt=1)]
     """With a specification it is a `risk_message_passing`: what a method can really reach."""
+    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    """With a model: the chance that `n_rows` reaches the target. A specification's plan is certain."""
     costs: Costs = Field(default_factory=Costs)
 
     @model_validator(mode="after")
@@ -101,6 +103,7 @@ class PlanOption(Reply):
     label_noise: float | None
     """Of the labels that it adds. Null if it adds none, and for a model."""
     reachable: bool
+    """For a model: whether some amount reaches the target with the `confidence` asked for."""
     amount: float | None
     """The least that reaches the target, in rows per dimension. Null if none does."""
     n_rows: int | None
@@ -108,7 +111,7 @@ class PlanOption(Reply):
     cost: float | None
     """The price times `n_rows`, or times `amount` where the dimension is not known."""
     risk: float
-    """After the action, which may jump past the target. If that is out of reach, the best it can do."""
+    """Expected after the action, and so often below the target. If that is out of reach, its best."""
     risk_interval: list[float] | None
     """For a model: the two ends of the 90% interval of `risk`."""
     up_to_label_swap: bool
@@ -132,8 +135,10 @@ class LearningCurveRequest(Request):
     model_id: Id
     task: Name | None = None
     """Not needed with one task."""
-    label_counts: Annotated[list[Count], Field(min_length=1, max_length=limits.BATCH, fail_fast=True)]
-    """Numbers of labelled rows for this task, those that it has included."""
+    label_counts: (
+        Annotated[list[Count], Field(min_length=1, max_length=limits.BATCH, fail_fast=True)] | None
+    ) = None
+    """Numbers of labels for this task, its own included. By default from a quarter of those to 64 times."""
 
 
 @dataclass
@@ -152,3 +157,7 @@ class LearningCurveReply(Reply):
     n_labels: int
     """What the task had in the fit."""
     points: list[CurvePoint]
+    error_floor: float
+    """The error to expect with labels without limit."""
+    error_floor_interval: list[float]
+    """The two ends of its 90% interval."""

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from mtbayes.arrays import Arrays, Floats, Ints
+from mtbayes.classify.extrapolation import papers_curve
+from mtbayes.classify.fit import ErrorEstimate
 from mtbayes.classify.learning_curve import LearningCurve
 from mtbayes.classify.predictor.matrix_form import MatrixForm
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.stored import PREDICTOR_TYPES
+from mtbayes.classify.suggestion import Shortlist
 from mtbayes.classify.training import TrainingSet
 from mtbayes.storage.archive import Archive, Json, Kind
 from mtbayes.storage.records import flatten, rebuild
@@ -26,6 +29,7 @@ class InferredRows:
     tasks: Ints  # (U,)
     probabilities: Floats  # (U, K)
     ids: list[Label | None] | None
+    shortlists: tuple[Shortlist | None, ...] = ()  # for each task, the rows that may be worth a label
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,12 @@ STORED_TYPES: dict[str, type] = {
     "rows": TrainingSet,
     "curve": LearningCurve,
     "inferred": InferredRows,
+    "shortlist": Shortlist,
     **ENCODING_TYPES,
     **PREDICTOR_TYPES,
     **UNSUPERVISED_TYPES,
 }
+_FORMAT_1_KNOTS = 600  # so that a curve is true to its formula in four digits
 _PARTS = ("encoding", "parameters", "fit")
 
 
@@ -98,16 +104,22 @@ def _from_format_1(archive: Archive) -> Model:
             arrays[f"unlabeled_{name}"] for name in ("rows", "tasks", "probabilities")
         )
         inferred = InferredRows(rows, of_tasks, probabilities, notes["unlabeled_ids"])
-    # A fit's reply then named no learners.
-    tasks = [
-        task | {"learners": [{"name": archive.description["method"], "share": 1.0}]}
-        for task in notes["fit"]["tasks"]
-    ]
+    # A fit's reply then named no learners, and had no measure but the error.
+    added = {
+        "learners": [{"name": archive.description["method"], "share": 1.0}],
+        "classes": [],
+        **dict.fromkeys(["baseline_error", "expected_auc", "speaks_for"]),
+    }
+    tasks = [task | added | {"expected_cost": task["expected_error"]} for task in notes["fit"]["tasks"]]
+    # Its curve was the parameters of the paper's formula.
+    shape = group("curve")
+    today = ErrorEstimate(shape.pop("expected"), shape.pop("low"), shape.pop("high"))
+    curve = papers_curve(today=today, knots_below=_FORMAT_1_KNOTS, **shape)
     return Model(
         archive.description,
         encoding,
         predictor,
-        FitRecord(notes["fit"] | {"tasks": tasks}, LearningCurve(**group("curve")), inferred),
+        FitRecord(notes["fit"] | {"tasks": tasks}, curve, inferred),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.adaptive.error import Z_90, Rate, error_rate, signal_score, toward_peers, with_interval
 from mtbayes.classify.adaptive.inputs import Inputs
+from mtbayes.classify.adaptive.selection import Selection
 from mtbayes.classify.classifier import softmax
 from mtbayes.classify.fit import ErrorEstimate
 from mtbayes.classify.training import UNLABELED
@@ -26,6 +27,11 @@ def assess(
     sizes, guessing = inputs.counts.sum(axis=1), 1 - inputs.shares.max(axis=1)
     rates, alone, learnable = np.empty((len(sizes), 3)), guessing.copy(), np.zeros(len(sizes), bool)
     inferred_tasks = inputs.training.tasks[inputs.training.labels == UNLABELED]
+    selections = list(map(Selection, guessing))
+    for task in np.intersect1d(inferred_tasks, np.flatnonzero(sizes)).tolist():
+        own = held_out[:, inputs.spans[task]].T
+        selections[task] = Selection.of(own, sizes[task], inferred[inferred_tasks == task])
+        guessing[task] = selections[task].guessing
     small = np.flatnonzero((sizes > 0) & (sizes < _LABELS_TO_DENY_SIGNAL))
     if (together := _rate_together(inputs, held_out, small)) is not None:
         learnable[small], rates[small, 0] = True, together
@@ -42,19 +48,24 @@ def assess(
             )
             continue
 
-        by_peers = len(peers) > 0 and (len(labels) < _LABELS_TO_DENY_SIGNAL or len(set(labels)) == 1)
+        # Labels that are mostly of one class, or of rows picked for being hard, hardly show a signal.
+        selection = selections[task]
+        telling = min(selection.hardness, 1) ** 2
+        varied = min(len(labels), 2 * (len(labels) - np.bincount(labels).max()))
+        by_peers = len(peers) > 0 and telling * varied < _LABELS_TO_DENY_SIGNAL
         learnable[task] = by_peers or signal_score(held_out[:, span], labels) > Z_90
-        rate = seen = error_rate(held_out[:, span], labels)
+        rate = seen = selection.error_factor * error_rate(held_out[:, span], labels)
         if not learnable[task]:  # what lead over guessing there is may well be luck
-            rate = (seen + guessing[task]) / 2
+            rate += (guessing[task] - seen) * telling**2 / 2
         elif len(peers):
             rate = toward_peers(seen, len(labels), theirs)
-        worth = len(labels) * (_WORTH_AMONG_PEERS if len(peers) else 1)
+        worth = len(labels) * selection.worth * (_WORTH_AMONG_PEERS if len(peers) else 1)
         rates[task] = with_interval(min(rate, guessing[task]), worth, guessing[task])
 
         # Alone it would be its own expert, bettered by as much as the other learners do with its share of the
         # rows.
-        gain = max(error_rate(softmax(inputs.experts.held_out[:, span].copy(), axis=0), labels) - seen, 0)
+        by_expert = error_rate(softmax(inputs.experts.held_out[:, span].copy(), axis=0), labels)
+        gain = max(selection.error_factor * by_expert - seen, 0)
         alone[task] = min(
             rates[task, 0] + gain * (1 - sizes[task] / sizes.sum()), max(guessing[task], rates[task, 0])
         )

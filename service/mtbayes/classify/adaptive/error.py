@@ -7,7 +7,7 @@ import numpy as np
 from mtbayes.arrays import Floats, Ints
 
 Z_90 = 1.645
-_COUNT_WEIGHT = 0.4
+COUNT_WEIGHT = 0.4
 _PEER_LABELS = 10.0
 # A label's worth to the interval. Held-out scores share their training rows, so it is less than one.
 _LABEL_WORTH = 0.85
@@ -24,9 +24,7 @@ class Rate(NamedTuple):
 def error_rate(probabilities: Floats, labels: Ints) -> float:
     """Blend the count of mistakes, unbiased but coarse, with the doubt of (K, A) held-out probabilities."""
     doubt = 1 - probabilities.max(axis=0).mean()
-    return float(
-        _COUNT_WEIGHT * np.mean(probabilities.argmax(axis=0) != labels) + (1 - _COUNT_WEIGHT) * doubt
-    )
+    return float(COUNT_WEIGHT * np.mean(probabilities.argmax(axis=0) != labels) + (1 - COUNT_WEIGHT) * doubt)
 
 
 def with_interval(rate: float, n_labels: float, guessing: float) -> Rate:

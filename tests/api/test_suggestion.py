@@ -1,0 +1,107 @@
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.text_draws import as_texts, draw_counts
+
+COLUMNS = ["width", "depth", "mass"]
+
+
+def sites():
+    """`old` has 300 labels, `new` has 6 and `bare` none. Each has 100 rows more. One row in 8 is "yes"."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(606, 3)).round(3), columns=COLUMNS)
+    truth = np.where(np.arange(606) % 8 == 4, "yes", "no")
+    frame["width"] = (frame.width + 2.5 * (truth == "yes")).round(3)
+    frame["colour"] = rng.choice(["red", "blue"], 606)
+    frame["task"] = np.repeat(["old", "new", "old", "new", "bare"], [300, 6, 100, 100, 100])
+    frame["id"] = [f"r{at}" for at in range(606)]
+    return frame.assign(label=np.where(np.arange(606) < 306, truth, "")), truth
+
+
+SITES, TRUTH = sites()
+
+
+def upload(api, frame):
+    return {"dataset_id": api.call("/datasets", content=frame.to_csv(index=False).encode())["dataset_id"]}
+
+
+@pytest.fixture(scope="module")
+def dataset(api):
+    return upload(api, SITES)
+
+
+@pytest.fixture(scope="module", params=["linear", "paper"])
+def model(api, dataset, request):
+    return {"model_id": api.call("/fit-semi-supervised", dataset | {"method": request.param})["model_id"]}
+
+
+@pytest.mark.parametrize("own", [True, False], ids=["own rows", "rows sent"])
+def test_a_batch_is_of_unlabelled_rows_and_goes_to_the_tasks_that_need_it(api, model, dataset, own):
+    request = model | ({} if own else dataset)
+    reply = api.call("/suggest-labels", request | {"count": 30})
+    picked = SITES.iloc[reply["rows"]]
+    assert (reply["ids"], reply["row_tasks"]) == (picked.id.tolist(), picked.task.tolist())
+    assert picked.id.nunique() == 30
+    assert (picked.label == "").all()
+    counts = picked.task.value_counts()
+    assert min(counts["new"], counts["bare"]) > counts.get("old", 0)
+    assert sorted(api.call("/suggest-labels", request | {"count": 999})["rows"]) == list(range(306, 606))
+
+
+def test_picks_in_a_task_with_no_label_find_its_rare_class(api, dataset):
+    model = {"model_id": api.call("/fit-semi-supervised", dataset | {"method": "linear"})["model_id"]}
+    reply = api.call("/suggest-labels", model | {"task": "bare", "count": 12})
+    assert set(reply["row_tasks"]) == {"bare"}
+    assert (TRUTH[reply["rows"]] == "yes").sum() >= 3
+
+
+def test_rows_sent_as_records_may_be_of_a_new_task(api, model):
+    rows = {"records": SITES[[*COLUMNS, "colour"]][:50].to_dict("records"), "count": 5}
+    reply = api.call("/suggest-labels", model | rows | {"task": "later", "unknown_task": "borrow"})
+    assert (reply["row_tasks"], reply["ids"]) == (["later"] * 5, None)
+
+
+def test_the_csv_is_filled_in_and_merged(api, model, dataset):
+    reply = api.post("/suggest-labels", json=model | {"count": 10}, headers={"accept": "text/csv"})
+    sheet = pd.read_csv(io.StringIO(reply.text))
+    assert (list(sheet), sheet.label.isna().all()) == (["id", "task", "label"], True)
+    labels = [{"id": name, "label": TRUTH[int(name[1:])]} for name in sheet.id]
+    merged = api.call("/datasets/merge", {"dataset_ids": [dataset["dataset_id"]], "labels": labels})
+    refit = api.call("/fit-semi-supervised", {"dataset_id": merged["dataset_id"], "method": "linear"})
+    assert sum(task["n_labeled"] for task in refit["tasks"]) == 316
+    assert "however the labelled ones were picked" in refit["tasks"][0]["speaks_for"]
+
+
+def test_of_copies_of_a_text_one_is_picked(api):
+    counts, labels = draw_counts(100, width=300, lean=1)
+    texts = np.array(as_texts(counts))
+    frame = pd.DataFrame(
+        {"review": [*texts[:60], *texts[60:].repeat(3)], "label": [*labels[:60], *[""] * 120]}
+    )
+    dataset = upload(api, frame)
+    model = {"model_id": api.call("/fit-semi-supervised", dataset | {"method": "linear"})["model_id"]}
+    for rows in ({}, dataset):
+        assert frame.review[api.call("/suggest-labels", model | rows | {"count": 20})["rows"]].nunique() == 20
+
+
+def test_what_cannot_be_picked_from_is_refused(api, refused, model):
+    refused("/suggest-labels", {"model_id": "example", "count": 1}, "no unlabelled row")
+    refused("/suggest-labels", model | upload(api, SITES[:300]) | {"count": 1}, "no unlabelled row")
+    refused("/suggest-labels", model | {"count": 1, "task": "other"}, "unknown task")
+    refused("/suggest-labels", model | {"count": 1, "row_tasks": ["new"]}, "dataset_id")
+    refused("/suggest-labels", model | {"count": 0}, "count")
+
+
+def test_a_model_of_the_first_format_picks_among_its_own_rows(api, server):
+    model_id = "b22ae13f5a6c7e1a2baf6a5881dad42d"
+    stored = Path(__file__).parents[1] / f"storage/stored/format-1/models/default/{model_id}.npz"
+    folder = server.log.parent / "data/store/models/default"
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(stored, folder)
+    unlabeled = api.get(f"/models/{model_id}/labels").json()["rows"]
+    assert sorted(api.call("/suggest-labels", {"model_id": model_id, "count": 99})["rows"]) == unlabeled
