@@ -79,6 +79,16 @@ def test_clusters_are_found_beside_a_category(api, name):
     assert agreement(TRUTH, clustered(api, uploaded(api, table), name, max_clusters=4)["labels"]) == 1
 
 
+@pytest.mark.parametrize("signal", ["rings", "two tilted clusters"])
+def test_a_coin_flip_does_not_hide_other_shapes(api, signal):
+    rng, (name, draw) = np.random.default_rng(0), shapes.SIGNALS[signal]
+    rows, truth = draw(rng)
+    coin = {"categories": [{"name": "coin", "values": rng.choice(["heads", "tails"], len(rows)).tolist()}]}
+    reply = clustered(api, sent(rows) | coin, name, n_clusters=2)
+    assert reply["structure"]["found"]
+    assert agreement(truth, reply["labels"]) > 0.95
+
+
 def test_the_months_of_a_date_are_no_structure(api):
     rng = np.random.default_rng(0)
     days = np.datetime64("2020-01-01") + rng.integers(730, size=400)
@@ -182,6 +192,13 @@ def test_texts_are_clustered_and_profiled_by_their_words(api, name):
     for cluster, profile in enumerate(reply["profiles"]):
         topic = shapes.TOPICS[truth[reply["labels"].index(cluster)]]
         assert {(one["column"], one["value"] in topic) for one in profile["traits"][:5]} == {("note", True)}
+
+
+def test_a_common_word_alone_is_no_structure(api):
+    rng, ranks = np.random.default_rng(0), np.arange(1, 1001)
+    drawn = (rng.choice(ranks, rng.integers(5, 12), p=1 / ranks / np.sum(1 / ranks)) for _ in range(600))
+    table = pd.DataFrame({"note": [" ".join(f"word{rank}" for rank in text) for text in drawn]})
+    assert clustered(api, uploaded(api, table), max_clusters=5)["n_clusters"] == 1
 
 
 def test_wide_sparse_rows_are_clustered_and_placed(api):

@@ -8,12 +8,12 @@ from sklearn.metrics import silhouette_score
 from benchmarks import shapes
 from mtbayes.unsupervised import pairwise
 from mtbayes.unsupervised.agglomerative import cut_tree, tree_of_rows
-from mtbayes.unsupervised.asymmetry import asymmetry_p_value
 from mtbayes.unsupervised.choice import silhouette
 from mtbayes.unsupervised.clustering import cluster
 from mtbayes.unsupervised.graphs import given_graph, neighbour_graph
 from mtbayes.unsupervised.kmeans import fit_kmeans
 from mtbayes.unsupervised.mixture import fit_mixture
+from mtbayes.unsupervised.overlap import suggests_groups
 from mtbayes.unsupervised.spectral import graph_cutter
 from mtbayes.unsupervised.structure import assess_structure, gather_evidence
 
@@ -66,17 +66,29 @@ def test_the_silhouette_between_halves_is_near_scikit_learns():
     assert silhouette(cdist(rows[:200], rows[200:]), labels) == pytest.approx(expected, abs=0.01)
 
 
-def test_one_blob_is_symmetric_however_skewed_and_overlapping_groups_are_not():
-    p_values = []
-    for rng in generators(20):
-        gaussian = rng.normal(size=(400, 4)) + rng.normal(size=(400, 1))
-        box = rng.random((400, 3)) @ rng.normal(size=(3, 3))
-        blobs = np.exp(gaussian), gaussian / np.sqrt(rng.chisquare(3, (400, 1))), box
-        p_values += map(asymmetry_p_value, blobs)
-    assert np.mean(np.less(p_values, 0.02)) <= 0.05
-    rows = np.random.default_rng(0).normal(size=(400, 4))
-    rows[:130] = 2 * rows[:130] + 2
-    assert asymmetry_p_value(rows) < 1e-4
+def overlap(rows, categorical=False):
+    width = rows.shape[1]
+    return suggests_groups(rows, np.ones(width), np.arange(width), np.full(width, categorical))
+
+
+def test_one_blob_suggests_no_groups_however_tilted_or_skewed():
+    suggested = []
+    for rng in generators(6):
+        gaussian, box = rng.normal(size=(400, 4)) + rng.normal(size=(400, 1)), rng.random((400, 4))
+        tilted = (
+            np.exp(gaussian),
+            gaussian / np.sqrt(rng.chisquare(3, (400, 1))),
+            box @ rng.normal(size=(4, 4)),
+        )
+        suggested += map(overlap, [*tilted, *(draw(rng)[:, :50] for draw in shapes.NOISES.values())])
+    assert np.mean(suggested) <= 0.02
+
+
+def test_groups_with_no_valley_are_suggested():
+    rng = np.random.default_rng(0)
+    rows, in_group = rng.normal(size=(400, 4)), np.arange(400)[:, None] % 3 == 0
+    assert overlap(np.where(in_group, 2 * rows + 2, rows))
+    assert overlap(1.0 * (rng.random((400, 6)) < np.where(in_group, 0.75, 0.25)), categorical=True)
 
 
 def test_two_rings_are_chosen():

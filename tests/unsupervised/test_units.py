@@ -32,6 +32,11 @@ def test_measurements_in_different_units_are_standardised(whole):
     np.testing.assert_allclose(choose_units(rows, "auto").scaling.unit, rows.std(axis=0))
 
 
+def test_a_sum_of_money_is_no_count():
+    rows = np.column_stack([RNG.poisson(2, (300, 9)), RNG.integers(9000, size=300) * (RNG.random(300) < 0.5)])
+    assert choose_units(rows.astype(float), "auto").applied == "standard"
+
+
 def test_a_stray_cell_does_not_set_its_columns_unit():
     rows = RNG.normal(size=(200, 2)) * [1, 1000]
     rows[7, 0] = 1e9

@@ -1,6 +1,7 @@
 """Clustering rows, and saying whether the clusters are more than noise."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from mtbayes.arrays import Ints
 from mtbayes.engine.operation import CSV, SVG, operation
 from mtbayes.operations.clustering_methods import METHODS
+from mtbayes.operations.legend import Legend
 from mtbayes.operations.rows import table_of, table_to_fit
 from mtbayes.operations.unsupervised import TAG, Prepared, in_the_plane
 from mtbayes.operations.unsupervised_rows import Columns, Needs, in_canonical_order
@@ -23,6 +25,7 @@ from mtbayes.storage.workspace import Workspace
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.writing import write_csv
 from mtbayes.unsupervised import clustering, pairwise
+from mtbayes.unsupervised.overlap import suggests_groups
 from mtbayes.unsupervised.profiles import contrasts, typical_rows
 from mtbayes.unsupervised.structure import Evidence, gather_evidence
 
@@ -67,6 +70,7 @@ def cluster(request: ClusterRequest, workspace: Workspace) -> ClusterReply:
         max_clusters=method.max_clusters,
         evidence=_evidence(data),
         shape=plan.shape,
+        may_overlap=partial(_may_overlap, data),
     )
     partition = result.partition.rearranged(np.argsort(data.order), result.n_clusters)
     labels, structure = partition.labels[data.order], result.structure  # the labels of `data.rows`
@@ -102,6 +106,14 @@ def _evidence(data: Prepared) -> Evidence:
     return gather_evidence(data.columns.with_gaps(data.rows), data.request.seed, categories=data.categories)
 
 
+def _may_overlap(data: Prepared) -> bool:
+    if data.columns is None or not data.columns.cells.size:
+        return False
+    cells, units = data.columns.cells, data.columns.units
+    sources = Legend.of(data.encoding).sources
+    return suggests_groups(cells, units.scaling.unit, sources, units.categories.steps > 0)
+
+
 def _profiles(data: Prepared, labels: Ints, n_clusters: int) -> list[Profile]:
     traits: list[list[Trait]] = [[] for _ in range(n_clusters)]
     if columns := data.columns:
@@ -130,13 +142,13 @@ def _prepare(request: ClusterRequest, workspace: Workspace) -> Prepared:
     """Put the rows in an order of their own, so that the one they came in changes nothing."""
     if request.input == "features":
         table = table_to_fit(request, workspace)
-        encoding = Encoding.learn(table)
-        features = encoding.features(table)
+        encoding = Encoding.learn(table, for_new_rows=request.save)
+        features = encoding.features(table, keep_missing=table.fill)
         order = in_canonical_order(features)
         columns, rows = Columns.learn(encoding, features[order], request.scale, Needs(), to_save=request.save)
         return Prepared(request, workspace, table, encoding, rows, order, columns)
-    table = replace(table_of(request, workspace), fill=False)  # a missing distance cannot be guessed
-    encoding, similarities = Encoding.learn(table), request.input == "similarities"
+    table = table_of(request, workspace)
+    encoding, similarities = Encoding.learn(table, for_new_rows=False), request.input == "similarities"
     matrix = (pairwise.checked_similarities if similarities else pairwise.checked_distances)(
         encoding.apply(table)
     )

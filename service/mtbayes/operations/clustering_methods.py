@@ -113,7 +113,9 @@ def _cached_tree(method: schemas.Agglomerative, data: Prepared) -> Tree:
 
 def _build_tree(method: schemas.Agglomerative, data: Prepared) -> Tree:
     if data.matrix is None:
-        return agglomerative.tree_of_rows(data.rows, method.linkage)
+        return agglomerative.tree_of_rows(
+            _for_chains(data) if method.linkage == "single" else data.rows, method.linkage
+        )
     distances = distances_of_similarities(data.matrix) if data.similarities else data.matrix
     return agglomerative.tree_of_distances(distances, method.linkage)
 
@@ -127,12 +129,18 @@ def _spectral(method: schemas.Spectral, data: Prepared) -> Plan[GraphCut]:
     if data.matrix is not None:
         graph = graphs.given_graph(data.matrix)
     elif method.graph == "rbf":
-        graph = graphs.rbf_graph(data.rows, method.gamma)
+        graph = graphs.rbf_graph(_for_chains(data), method.gamma)
     else:
-        graph = graphs.neighbour_graph(data.rows, method.n_neighbors, weighted=method.weights == "distance")
+        graph = graphs.neighbour_graph(
+            _for_chains(data), method.n_neighbors, weighted=method.weights == "distance"
+        )
     most, normalized = method.n_clusters or method.max_clusters, method.laplacian == "normalized"
     split = graph_cutter(graph, data.rows, most, normalized=normalized, seed=data.request.seed)
     return Plan(split, method.n_clusters, describe, shape="any")
+
+
+def _for_chains(data: Prepared) -> Floats:
+    return data.categories.drawn_together(data.rows) if data.request.scale == "auto" else data.rows
 
 
 METHODS: dict[type, Callable[[Any, Prepared], Plan[Any]]] = {

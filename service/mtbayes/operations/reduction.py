@@ -77,8 +77,8 @@ def _as_svg(request: ReduceRequest, reply: ReduceReply, workspace: Workspace) ->
 def reduce(request: ReduceRequest, workspace: Workspace) -> ReduceReply:
     """Describe each row by a few numbers, from which it can be rebuilt."""
     method, table = request.method, table_to_fit(request, workspace)
-    encoding = Encoding.learn(table)
-    features = encoding.features(table)
+    encoding = Encoding.learn(table, for_new_rows=request.save)
+    features = encoding.features(table, keep_missing=table.fill)
     as_counts = _models_counts(request, encoding, features)
     # Scaling a column of counts would make it something else.
     scale = "none" if as_counts and request.scale == "auto" and not features.texts else request.scale

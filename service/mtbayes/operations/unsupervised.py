@@ -40,11 +40,15 @@ class Prepared:
         """Return the way between the caller's units and every column of `rows`."""
         return self.columns.scaling.widened(self.rows.shape[1]) if self.columns else Scaling()
 
-    @property
+    @cached_property
     def categories(self) -> Categories:
-        """Return which columns of `rows` hold categories."""
-        known = self.columns.units.categories if self.columns else Categories(np.zeros(0), 0)
-        return Categories(np.pad(known.steps, (0, self.rows.shape[1] - len(known.steps))), known.count)
+        """Return which columns of the dense `rows` hold categories, or act as one."""
+        assert self.columns is not None
+        known, wide = self.columns.units.categories, self.columns.scaling.wide
+        if wide is None:
+            return known
+        steps = np.ptp(self.rows[:, len(known.steps) :], axis=0) * wide.lone_axes(self.columns.parts)
+        return Categories(np.append(known.steps, steps), known.count)
 
     @cached_property
     def variances(self) -> Floats:

@@ -19,7 +19,8 @@ Shape = Literal["round", "elongated", "any"]  # of the clusters that a method fi
 
 CLEAR_VALLEY = 0.02  # the p-value under which a border is said to have a valley
 NO_VALLEY, SURE_VALLEY = 0.3, 0.004  # a border's vote turns between these p-values
-VOTES = 0.11, 0.05  # for a partition from a border with a valley, and against it from one without
+DETAIL = 1.25  # the weight of how much a partition says
+VOTES = 0.11, 0.08  # for a partition from a border with a valley, and against it from one without
 DECISIVE_VOTES = 2.0, 5.0  # the silhouette of a ring says little, so for such clusters it only breaks ties
 LEAST_SILHOUETTE = 0.01
 
@@ -45,7 +46,7 @@ def assess(evidence: Evidence, labels: Ints, n_clusters: int, shape: Shape) -> C
     alike = np.clip(np.square(np.bincount(labels) / len(labels)).sum(), 1 / (2 + support), 1 / (1 + support))
     width = silhouette(_distances(evidence, labels, shape), labels)
     vote_for, vote_against = DECISIVE_VOTES if shape == "any" else VOTES
-    score = np.log(max(width, LEAST_SILHOUETTE)) + np.log(max(1 - alike, 1 / len(labels)))
+    score = np.log(max(width, LEAST_SILHOUETTE)) + DETAIL * np.log(max(1 - alike, 1 / len(labels)))
     score += vote_for * support - vote_against * (len(valleys.borders) - support)
     verdict: Verdict = "no_valley"
     if valleys.p_value < LEVEL:

@@ -10,15 +10,11 @@ import numpy as np
 from mtbayes import progress
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.errors import UnsuitableData
-from mtbayes.unsupervised.asymmetry import asymmetry_p_value
 from mtbayes.unsupervised.choice import Candidate, Shape, assess, with_bic
 from mtbayes.unsupervised.geometry import column_variances, distinct_rows, squared_distances, squared_norms
 from mtbayes.unsupervised.limits import MAX_CLUSTERS, require_affordable, require_at_most
 from mtbayes.unsupervised.scaling import CONSTANT_DATA, Scaling
-from mtbayes.unsupervised.structure import SAMPLE_ROWS, Evidence, Structure, find_valleys, gather_evidence
-
-ASYMMETRY_LEVEL = 0.002
-WEAKEST_SILHOUETTE = 0.1  # of clusters that are offered without a valley
+from mtbayes.unsupervised.structure import Evidence, Structure, find_valleys, gather_evidence
 
 
 @dataclass(frozen=True)
@@ -62,10 +58,11 @@ class Assigner(Scaling, ABC):
         gets that of a usual one.
         """
         distances = np.sqrt(squared_norms(rows - self.middles[labels]))
-        usual = np.median(distances) or np.sqrt(column_variances(rows).sum()) / 10
+        usual = max(np.median(distances), 1e-6 * np.sqrt(column_variances(rows).sum()))
         members = (np.append(distances[labels == cluster], usual) for cluster in range(len(self.middles)))
         radii = np.array([2 * own.max() - np.median(own) for own in members])
-        return replace(self, radii=np.maximum(radii, 2 * np.quantile(distances, 0.95) - usual).clip(usual))
+        radii = np.maximum(radii, 2 * np.quantile(distances, 0.95) - usual)
+        return replace(self, radii=radii + usual / 10)  # rows that are all equally far must stay inside
 
     def are_far(self, rows: Floats) -> Bools:
         """(N, D) scaled rows -> (N,): whether each is far from every cluster."""
@@ -96,11 +93,13 @@ def cluster(
     max_clusters: int = 10,
     evidence: Evidence | None = None,
     shape: Shape = "round",
+    may_overlap: Callable[[], bool] = bool,
 ) -> Clustering[P]:
     """Partition (N, D) rows with `split`, which takes a number of clusters, and test the result.
 
     With `n_clusters` None, the number is chosen between 1 and `max_clusters`. Give the `evidence` unless
     every cell is a measurement. `shape` is that of the clusters that the method finds.
+    `may_overlap` is asked, if there is no valley, whether to offer clusters all the same.
     """
     most = n_clusters or max_clusters
     available = _count_distinct(rows, enough=max(most, 2))
@@ -114,13 +113,15 @@ def cluster(
     require_affordable("clustering", cells=len(rows) * most, operations=0, advice="Ask for fewer clusters.")
     evidence = evidence or gather_evidence(rows, seed=0)
     if n_clusters is None:
-        return _choose(evidence, split, min(max_clusters, available), shape)
+        return _choose(evidence, split, min(max_clusters, available), shape, may_overlap)
     partition = split(n_clusters)
     tested = partition if n_clusters > 1 else split(2)  # one cluster has no border to look at
     return Clustering(partition, n_clusters, Structure(find_valleys(evidence, tested.labels).p_value))
 
 
-def _choose(evidence: Evidence, split: Callable[[int], P], most: int, shape: Shape) -> Clustering[P]:
+def _choose(
+    evidence: Evidence, split: Callable[[int], P], most: int, shape: Shape, may_overlap: Callable[[], bool]
+) -> Clustering[P]:
     """Return the candidate with the best score, or one cluster if the rows could be one blob of noise."""
     candidates, bics = list[Candidate](), list[float]()
     for count in range(2, most + 1):
@@ -135,12 +136,7 @@ def _choose(evidence: Evidence, split: Callable[[int], P], most: int, shape: Sha
     # Every candidate is another chance for noise to pass, so they share the level, the simplest first.
     shares = 1 / np.arange(1, most) / np.sum(1 / np.arange(1, most))
     structure = Structure(min(1.0, float(np.min([one.p_value for one in candidates] / shares))))
-    has_groups = structure.found or (
-        not evidence.embedded
-        and best.silhouette >= WEAKEST_SILHOUETTE
-        and asymmetry_p_value(evidence.rows[:SAMPLE_ROWS]) < ASYMMETRY_LEVEL
-    )
-    count = best.n_clusters if has_groups else 1
+    count = best.n_clusters if structure.found or may_overlap() else 1
     return Clustering(kept.get(count) or split(count), count, structure, tuple(candidates))
 
 

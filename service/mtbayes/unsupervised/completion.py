@@ -8,6 +8,7 @@ weight is left goes to the column's mean, so columns that say nothing of each ot
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -39,9 +40,9 @@ class Completion:
 
     def complete(self, rows: Floats, gaussian: Gaussian, own: Guess | None) -> Floats:
         """Return the (N, D) rows with each NaN filled."""
-        filled, step = rows.astype(float), max(16, BLOCK_CELLS // max(self.donors.shape))
+        filled, step = rows.astype(float), max(64, BLOCK_CELLS // rows.shape[1])
         holed = np.flatnonzero(np.isnan(rows).any(axis=1))
-        for block in (holed[at : at + 8 * step] for at in range(0, len(holed), 8 * step)):
+        for block in (holed[at : at + step] for at in range(0, len(holed), step)):
             blend = np.tensordot(self.weights, self.guesses(filled[block], gaussian, own), 1)
             guess = gaussian.bounded(gaussian.mean + blend * self.unit)
             filled[block] = np.where(np.isnan(filled[block]), guess, filled[block])
@@ -54,16 +55,19 @@ class Completion:
         guesses = [gaussian.filled(rows), near, wide, gaussian.bounded(local), *([own(rows)] if own else [])]
         return (np.array(guesses) - gaussian.mean) / self.unit
 
+    @cached_property
+    def _powers(self) -> Floats:
+        return np.hstack([np.square(self.donors), self.donors])
+
     def _neighbours(self, rows: Floats) -> Floats:
         """(N, D) -> (2, N, D): the means of the few, and of the many, donors nearest in the known cells."""
         known, most = ~np.isnan(rows), min(NEIGHBOURS[-1], len(self.donors))
         # The squared distance over the known cells, less a constant for each row, is one matrix product.
         left = np.hstack([known, -2 * np.where(known, rows, 0)])
-        right = np.hstack([np.square(self.donors), self.donors])
-        means, step = np.empty((len(NEIGHBOURS), *rows.shape)), max(16, BLOCK_CELLS // len(right))
+        means, step = np.empty((len(NEIGHBOURS), *rows.shape)), max(64, BLOCK_CELLS // len(self.donors))
         for start in range(0, len(rows), step):
             progress.checkpoint()
-            remoteness = left[start : start + step] @ right.T
+            remoteness = left[start : start + step] @ self._powers.T
             nearest = np.argpartition(remoteness, most - 1, axis=1)[:, :most]
             nearest = np.take_along_axis(nearest, np.take_along_axis(remoteness, nearest, 1).argsort(), 1)
             for mean, count in zip(means, NEIGHBOURS, strict=True):

@@ -10,6 +10,7 @@ from mtbayes.errors import UnsuitableData
 from mtbayes.unsupervised.geometry import sample_indices, squared_norms
 from mtbayes.unsupervised.limits import require_affordable, require_at_most, require_components
 from mtbayes.unsupervised.reduction import Reducer, Reduction
+from mtbayes.unsupervised.scaling import CONSTANT_DATA
 from mtbayes.unsupervised.sparse_coding import lasso_codes
 
 MAX_ATOMS = 2_000
@@ -75,6 +76,8 @@ def fit_dictionary(
     )
     rng = np.random.default_rng(seed)
     length = np.sqrt(squared_norms(rows).mean())
+    if not length:
+        raise UnsuitableData(CONSTANT_DATA)
     training = (rows[sample_indices(len(rows), n_training, rng)] / length).astype(np.float32)
     atoms, converged = _learn_atoms(training, n_components, sparsity, max_iterations, rng)
     model = Dictionary(_unit_length(atoms.astype(float)), np.array(sparsity * length))

@@ -7,13 +7,13 @@ import numpy as np
 
 from mtbayes import progress
 from mtbayes.arrays import Floats
-from mtbayes.unsupervised.geometry import principal_axes, squared_norms
+from mtbayes.unsupervised.geometry import known_moments, principal_axes, squared_norms
 
 MAX_AXES = 100
-TRAINING_CELLS = 1_000_000
+TRAINING_CELLS = 500_000
 ROUNDS = 6  # of drawing the training rows' own missing cells, and fitting again
-MAX_STEPS = 60
-BLOCK_CELLS = 2**17
+MAX_STEPS, TOLERANCE = 60, 1e-3
+BLOCK_CELLS = 2**15
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,8 @@ class Gaussian:
     @classmethod
     def fit(cls, rows: Floats) -> Self:
         """Fit (N, D) rows, in which NaN is a missing cell, by stochastic expectation-maximisation."""
-        lowest, rng = np.nan_to_num(np.fmin.reduce(rows)).astype(float), np.random.default_rng(0)
-        counts, above = np.maximum(np.count_nonzero(~np.isnan(rows), axis=0), 1), rows - lowest
-        height = np.nansum(above, axis=0) / counts
-        mean, spread = lowest + height, np.sqrt(np.nansum(np.square(above - height), axis=0) / counts)
-        lower = np.where(lowest >= 0, 0, -np.inf)
+        (mean, variances), rng = known_moments(rows), np.random.default_rng(0)
+        spread, lower = np.sqrt(variances), np.where(np.fmin.reduce(rows) < 0, -np.inf, 0)
         model = cls(mean, spread, np.empty((0, len(mean))), np.empty(0), 1.0, lower)
         rows = rows[:: -(-len(rows) // max(200, TRAINING_CELLS // len(mean)))].astype(float)
         for _ in range(ROUNDS if np.isnan(rows).any() else 1):
@@ -91,7 +88,7 @@ class Gaussian:
         size = first_size = squared_norms(residual)
         for _ in range(MAX_STEPS):
             progress.checkpoint()
-            if not (active := size > 1e-12 * first_size).any():
+            if not (active := size > TOLERANCE**2 * first_size).any():
                 break
             image = precision_times(direction)
             length = active * size / np.where(active, np.einsum("ij,ij->i", direction, image), 1)

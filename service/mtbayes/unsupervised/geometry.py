@@ -21,6 +21,17 @@ def column_variances(rows: Floats | Sparse) -> Floats:
     return np.asarray(sum(blocks) / len(rows))
 
 
+def known_moments(rows: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and the variance of each column's cells that are not NaN. An empty column has 0."""
+    origin = np.nan_to_num(np.fmin.reduce(rows)).astype(float)  # so that a constant column is exactly that
+    above = rows - origin
+    if not np.isnan(height := above.mean(axis=0)).any():
+        return origin + height, column_variances(above)
+    counts = np.maximum(np.count_nonzero(~np.isnan(rows), axis=0), 1)
+    height = np.nansum(above, axis=0) / counts
+    return origin + height, np.nansum(np.square(above - height), axis=0) / counts
+
+
 def squared_distances(rows: Floats, others: Floats) -> Floats:
     """(N, D), (M, D) -> (N, M). Centre the rows first: far from the origin the expansion cancels."""
     distances: Floats = rows @ (-2 * others.T)

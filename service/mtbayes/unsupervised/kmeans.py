@@ -1,7 +1,7 @@
 """k-means: the centres that minimise the squared distance from each row to the nearest."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,18 +61,32 @@ def fit_kmeans(
         chosen, weights = coreset(rows, n_trial_rows, rng)
         if len(distinct_rows(rows[chosen])[0]) >= n_clusters:
             trial_rows, stands_for = rows[chosen], weights
-    # Rows on a grid are often equally far from two centres. A nudge decides, so that rounding does not.
-    nudged = trial_rows + NUDGE * trial_rows.std(axis=0) * rng.random(trial_rows.shape)
-    trials = KMeans(
-        n_clusters, n_init=restarts if n_clusters > 1 else 1, max_iter=max_iterations, random_state=seed
-    )
-    best = trials.fit(nudged, sample_weight=stands_for).cluster_centers_
+    trials = lloyd(trial_rows, n_clusters, restarts, max_iterations, seed, stands_for)
     progress.checkpoint()
-    kmeans = KMeans(n_clusters, init=best, n_init=1, max_iter=max_iterations).fit(rows)
+    kmeans = KMeans(n_clusters, init=trials.cluster_centers_, n_init=1, max_iter=max_iterations).fit(rows)
     converged = kmeans.n_iter_ < max_iterations
     return KMeansFit(
         kmeans.labels_.astype(np.intp), converged, Centres(kmeans.cluster_centers_), float(kmeans.inertia_)
     )
+
+
+def lloyd(
+    rows: Floats,
+    n_clusters: int,
+    restarts: int,
+    max_iterations: int,
+    seed: int,
+    weights: Floats | None = None,
+) -> Any:
+    """Return scikit-learn's fitted `KMeans`."""
+    from sklearn.cluster import KMeans
+
+    # Rows on a grid are often equally far from two centres. A nudge decides, so that rounding does not.
+    nudged = rows + NUDGE * rows.std(axis=0) * np.random.default_rng(seed).random(rows.shape)
+    solver = KMeans(
+        n_clusters, n_init=restarts if n_clusters > 1 else 1, max_iter=max_iterations, random_state=seed
+    )
+    return solver.fit(nudged, sample_weight=weights)
 
 
 def coreset(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -13,7 +13,7 @@ from typing import Literal, Self
 import numpy as np
 
 from mtbayes import progress
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.errors import UnsuitableData
 from mtbayes.unsupervised.clustering import Assigner, Partition
 from mtbayes.unsupervised.geometry import (
@@ -24,7 +24,7 @@ from mtbayes.unsupervised.geometry import (
     squared_distances,
     squared_norms,
 )
-from mtbayes.unsupervised.kmeans import coreset, fit_kmeans
+from mtbayes.unsupervised.kmeans import coreset, lloyd
 from mtbayes.unsupervised.limits import require_affordable
 from mtbayes.unsupervised.scaling import Scaling
 
@@ -34,7 +34,8 @@ TOLERANCE = 1e-3  # on the gain in mean log-likelihood
 VARIANCE_FLOOR = 1e-8  # times a column's variance within clusters, so that the fit is the same in any unit
 FLOOR_RAISES = 6  # a hundredfold each, for as long as rounding leaves a covariance singular
 ROUND_OPERATIONS = 2e7  # at least, between two checkpoints
-TRIAL_ITERATIONS = 10  # each start gets so many, and the best then goes on
+MOST_TRIALS, HOPELESS = 3, 0.2  # a start this far behind the best, in mean log-likelihood, is not tried
+TRIAL_ITERATIONS = 10  # each trial gets so many, and the best then goes on
 TRIAL_ROWS = 1_000  # starts are compared on a sample of at least this size
 WHITENED_AXES = 20
 TYPICAL_ITERATIONS = 30
@@ -139,14 +140,16 @@ def fit_mixture(
     rng = np.random.default_rng(seed)
     sampled = n_trial_rows < n_rows
     trial_rows = fitted[coreset(fitted, n_trial_rows, rng)[0]] if sampled else fitted
-    starts = list(_unseen(islice(_starts(trial_rows, n_clusters, rng), restarts if n_clusters > 1 else 1)))
+    endless = _starts(trial_rows, n_clusters, np.equal(least_variances, 0), rng)
+    starts = list(_unseen(islice(endless, restarts if n_clusters > 1 else 1)))
 
     def best_run(floors: Floats) -> MixtureFit:
         # scikit-learn adds one floor to every column, so each is put in the unit in which its floor is 1.
         frame = Scaling(offset=np.median(trial_rows, axis=0), unit=np.sqrt(floors))
         run = partial(_expectation_maximisation, covariance_type, frame)
-        pooled = (_pooled(trial_rows, labels, n_clusters, shape, floors) for labels in starts)
-        trials = (run(trial_rows, start, min(TRIAL_ITERATIONS, max_iterations)) for start in pooled)
+        pooled = [_pooled(trial_rows, labels, n_clusters, shape, floors) for labels in starts]
+        brief = min(TRIAL_ITERATIONS, max_iterations)
+        trials = (run(trial_rows, start, brief) for start in _promising(pooled, trial_rows))
         best = max(trials, key=lambda trial: round(_fair_likelihood(trial, trial_rows), 6))
         if not best.converged and max_iterations > TRIAL_ITERATIONS:
             best = run(trial_rows, best.model, max_iterations - TRIAL_ITERATIONS)
@@ -182,14 +185,23 @@ def _pooled(rows: Floats, labels: Ints, n_clusters: int, shape: _Shape, floors: 
     return Mixture(sizes / sizes.sum(), means, np.broadcast_to(pooled, (n_clusters, *pooled.shape)))
 
 
-def _starts(rows: Floats, n_clusters: int, rng: np.random.Generator) -> Iterator[Ints]:
+def _promising(starts: list[Mixture], rows: Floats) -> list[Mixture]:
+    """Return the likeliest few. Two that are about equally likely are taken for the same."""
+    likelihoods = np.round([_expect(start, rows)[1] for start in starts], 6)
+    order = np.argsort(-likelihoods, kind="stable")
+    is_new = -np.diff(likelihoods[order], prepend=np.inf) > 5 * TOLERANCE
+    is_hopeful = likelihoods[order] >= likelihoods.max() - HOPELESS
+    return [starts[at] for at in order[is_new & is_hopeful][:MOST_TRIALS]]
+
+
+def _starts(rows: Floats, n_clusters: int, measured: Bools, rng: np.random.Generator) -> Iterator[Ints]:
     """k-means labels: of the rows, of the whitened rows, along their flattest direction, then of the rows."""
 
     def labels_of(view: Floats) -> Ints:
-        return fit_kmeans(view, n_clusters, restarts=1, seed=int(rng.integers(2**31))).labels
+        return np.asarray(lloyd(view, n_clusters, 1, TYPICAL_ITERATIONS, int(rng.integers(2**31))).labels_)
 
     yield labels_of(rows)
-    scores = principal_scores(rows, WHITENED_AXES)
+    scores = principal_scores(rows * measured, WHITENED_AXES)  # whitening would make much of a category
     if scores.size:
         whitened = scores / scores.std(axis=0)
         yield labels_of(whitened)
@@ -257,9 +269,17 @@ def _expectation_maximisation(
         covariances = np.broadcast_to(covariances * squared_unit, start.covariances.shape)
         fit = _applied(Mixture(solver.weights_, frame.unscale(solver.means_), covariances), rows, shape)
         gain = abs(fit.log_likelihood + log_unit - solver.lower_bound_)  # of the last iteration
-        converged = solver.converged_ or gain < TOLERANCE
+        converged = solver.converged_ or min(gain, _next_gain(fit, rows)) < TOLERANCE
         if converged or done >= max_iterations:
             return replace(fit, converged=bool(converged))
+
+
+def _next_gain(fit: MixtureFit, rows: Floats) -> float:
+    """Estimate what another iteration would gain, from how it would move the weights and the means."""
+    model, sizes = fit.model, fit.memberships.sum(axis=0) + 1e-300
+    moves = np.square(fit.memberships.T @ rows / sizes[:, None] - model.means) / model.column_variances()
+    of_weights = np.square(sizes / len(rows) - model.weights) / model.weights
+    return float(of_weights.sum() + model.weights @ moves.sum(axis=1)) * 2  # covariances gain some more
 
 
 def _applied(model: Mixture, rows: Floats, shape: _Shape, converged: bool = True) -> MixtureFit:

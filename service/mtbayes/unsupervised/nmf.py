@@ -83,7 +83,11 @@ def fit_nmf(
         progress.checkpoint(done / max_iterations)
         iterations, init = min(per_round, max_iterations - done), "custom" if factors else start
         solver = NMF(n_components, init=init, tol=TOLERANCE, max_iter=iterations, random_state=seed)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the reply says it
+        # The reply says if it converged, and an exact fit of sparse rows rounds to a negative squared error.
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            np.errstate(invalid="ignore"),
+        ):
             factors = {"W": solver.fit_transform(scaled, **factors), "H": solver.components_}
         # scikit-learn measures progress from the start of each round, so later ones need their own test.
         previous, error = error, solver.reconstruction_err_

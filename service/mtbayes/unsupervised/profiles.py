@@ -57,7 +57,8 @@ def _measured(
         return np.zeros(block.shape[1]), block, counts, np.sqrt(column_variances(block))
     origin = np.nan_to_num(np.fmin.reduce(block)).astype(float)
     block = block - origin
-    if (missing := np.isnan(block)).any():  # a filled cell says nothing of its cluster
+    if np.isnan(block.sum()):  # a filled cell says nothing of its cluster
+        missing = np.isnan(block)
         counts = np.round(counts * cluster_means(1.0 - missing, labels, n_clusters))
         block[missing] = 0
     count = np.maximum(counts.sum(axis=0), 1)
@@ -67,10 +68,7 @@ def _measured(
 
 def typical_rows(rows: Floats, labels: Ints, n_clusters: int) -> list[int | None]:
     """Return the row of each cluster that is nearest to its mean, or None if it is empty."""
+    remoteness = cluster_means(rows, labels, n_clusters)[labels]
+    remoteness = squared_norms(np.subtract(rows, remoteness, out=remoteness))
     members = (np.flatnonzero(labels == cluster) for cluster in range(n_clusters))
-    return [int(own[_most_central(rows[own])]) if len(own) else None for own in members]
-
-
-def _most_central(rows: Floats) -> int:
-    centred = rows - rows.mean(axis=0)
-    return int(squared_norms(centred).argmin())
+    return [int(own[remoteness[own].argmin()]) if len(own) else None for own in members]

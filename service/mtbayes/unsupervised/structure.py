@@ -9,7 +9,7 @@ from mtbayes import progress
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.unsupervised import valleys
 from mtbayes.unsupervised.gaussian import Gaussian
-from mtbayes.unsupervised.geometry import principal_scores, sample_indices, squared_distances
+from mtbayes.unsupervised.geometry import known_moments, principal_scores, sample_indices, squared_distances
 from mtbayes.unsupervised.ties import Categories, independent_rows, rounding_steps
 
 LEVEL = 0.05
@@ -40,7 +40,6 @@ class Evidence:
     rows: Floats  # (M, D) centred, with rounding undone, categories blurred and missing cells drawn
     scores: Floats  # (S, A) the sample along its principal axes
     distances: Floats  # (S // 2, S - S // 2) between the two halves of the sample
-    embedded: bool
 
 
 @dataclass(frozen=True)
@@ -77,14 +76,13 @@ def gather_evidence(
         kept,
         scores=principal_scores(sample, 1 if embedded else max(2, len(sample) // ROWS_PER_AXIS)),
         distances=np.sqrt(squared_distances(sample[:half], sample[half:])),
-        embedded=embedded,
     )
 
 
 def mostly_known(rows: Floats) -> Bools:
     """Return which (N, D) rows have little missing, or no more than half of the rows have."""
     missing = np.isnan(rows)
-    variances = np.ma.masked_array(rows, missing).var(axis=0).filled(0)
+    variances = known_moments(rows)[1]
     lost = missing @ variances
     return np.asarray(lost <= max(LITTLE_MISSING * variances.sum(), np.median(lost)))
 

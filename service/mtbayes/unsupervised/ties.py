@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats, Ints
-from mtbayes.unsupervised.geometry import distinct_rows
+from mtbayes.unsupervised.geometry import distinct_rows, known_moments, squared_distances
 
 BLUR = 0.6  # in steps: two columns that always agree then leave no valley, and many still do
 LEAST_CATEGORICAL = 3
 RARE = 0.05
+SPACING_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,24 @@ class Categories:
             return np.square(self.blur) / 10
         return np.square(self.blur)
 
+    def drawn_together(self, rows: Floats) -> Floats:
+        """Return the rows with categories no further apart than neighbouring rows are in the other columns.
+
+        A method that follows chains of neighbours would otherwise never cross from one category to another.
+        """
+        if not self.steps.any() or not np.ptp(measured := rows[:, self.steps == 0], axis=0).any():
+            return rows
+        measured = measured - measured.mean(axis=0)
+        squares = squared_distances(measured[:SPACING_ROWS], measured)
+        squares[squares <= 1e-12 * squares.max()] = np.inf
+        spacing = np.sqrt(np.median(squares.min(axis=1)))
+        return np.asarray(rows * spacing / np.maximum(self.steps, spacing))
+
     def telling_columns(self, rows: Floats) -> Bools:
         """Leave out what could add nothing but its blur: rare levels, and too few categories."""
         used = self.steps == 0
         if self.count >= LEAST_CATEGORICAL:
-            used[~used] = np.nanvar(rows[:, ~used] / self.steps[~used], axis=0) >= RARE / 2
+            used[~used] = known_moments(rows[:, ~used] / self.steps[~used])[1] >= RARE / 2
         has_variance = (np.fmax.reduce(rows) > np.fmin.reduce(rows))[used].any()
         return used if has_variance else np.ones(len(used), bool)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from mtbayes import progress
 from mtbayes.arrays import Floats, Sparse
+from mtbayes.unsupervised.limits import require_affordable
 from mtbayes.unsupervised.nmf import fit_nmf, require_non_negative
 from mtbayes.unsupervised.reduction import Reducer, Reduction
 
@@ -47,7 +48,13 @@ def fit_topics(
     rows: Floats | Sparse, n_components: int, *, max_iterations: int = 1000, seed: int = 0
 ) -> Reduction:
     """Start from a rough fit of the squared error. The most used topic comes first."""
+    require_non_negative(rows)
+    require_affordable(
+        "NMF", cells=n_components * rows.shape[1], operations=0, advice="Ask for fewer components."
+    )
     counts = _as_sparse(rows)
+    used = np.union1d(counts.indices, range(min(n_components, counts.shape[1])))  # many columns may be empty
+    counts = counts[:, used]
     start = fit_nmf(counts, n_components, max_iterations=STARTING_ITERATIONS, seed=seed, start="nndsvd")
     assert start.components is not None
     unit = counts.data.mean()  # so that single precision serves for any data
@@ -69,7 +76,9 @@ def fit_topics(
                 break
     sizes = columns.sum(axis=0, dtype=float)
     order = np.argsort(-codes.sum(axis=0) * sizes)
-    model = Topics(np.ascontiguousarray((columns / sizes).T[order]))
+    components = np.zeros((n_components, rows.shape[1]))
+    components[:, used] = (columns / sizes).T[order]
+    model = Topics(components)
     return Reduction(model, model.encode(rows), converged, model.components)
 
 

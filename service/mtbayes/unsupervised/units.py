@@ -13,16 +13,17 @@ import numpy as np
 
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.errors import UnsuitableData
+from mtbayes.unsupervised.geometry import known_moments
 from mtbayes.unsupervised.scaling import CONSTANT_DATA, LARGEST_VALUE, Scaling, require_moderate
 from mtbayes.unsupervised.ties import Categories, rounding_steps
 from mtbayes.unsupervised.valleys import dip_p_value
 
 Scale = Literal["auto", "none", "standard"]
 
-SAMPLE_ROWS = 600
-CATEGORY_STEP = 1.0  # the distance between two categories, in deviations of a typical measurement
+SAMPLE_ROWS = 500
 STRAY = 50  # a cell this many times the column's usual range outside it does not set the unit
 ALIKE = 3  # ranges or deviations within this factor are taken for one unit
+ALIKE_WITHIN = 1.5  # likewise, for the deviations within a column's modes
 MANY_COLUMNS, ALIKE_AMONG_MANY = 32, 5  # among so many, the widest and the narrowest tenth are left out
 LOUD = 10  # a column this many times wider than the rest of them is in a unit of its own
 FAR = 3  # rows this many deviations from the origin are centred
@@ -80,10 +81,10 @@ def choose_units(
     elif rescaled.all() and not blocks and not steps.any():
         applied = "standard"
 
-    offset = np.zeros(len(unit))
+    offset: Floats = np.zeros(len(unit))
     if centre:
         if scale == "standard" or (scale == "auto" and (rescaled.any() or _is_far(sample[:, varying]))):
-            offset = np.nan_to_num(np.nanmean(rows, axis=0, dtype=float))
+            offset = known_moments(rows)[0]
         offset[~varying] = lowest[~varying]  # or a large constant would round the other columns away
     return Units(
         Scaling(offset=offset, unit=unit), applied, reason, Categories(steps / unit, int(n_categorical))
@@ -95,8 +96,10 @@ def are_counts(rows: Floats) -> bool:
     rows = rows[:: -(-len(rows) // SAMPLE_ROWS)]
     if rows.shape[1] < 8 or (rows < 0).any() or (rows - np.floor(rows) > 0).any():
         return False
-    means = np.nanmean(rows, axis=0)
-    dispersions = np.nanvar(rows, axis=0)[means > 0] / means[means > 0]  # 1 for Poisson counts
+    means, variances = known_moments(rows)
+    dispersions = variances[means > 0] / means[means > 0]  # 1 for Poisson counts
+    if not len(dispersions) or dispersions.max() > 300 * np.median(dispersions):  # such as a sum of money
+        return False
     return bool(np.mean((rows == 0).any(axis=0)) >= 0.75 or ((dispersions > 0.7) & (dispersions < 30)).all())
 
 
@@ -126,10 +129,12 @@ def _automatic(
     variance = 0.0  # of all that is scaled so far
 
     if measured.any():
-        shared = _shared_unit(sample[:, measured], lowest[measured], highest[measured])
-        spreads = _deviations(_without_strays(sample[:, measured], sample[:, measured]))
+        bounds = _stray_bounds(sample[:, measured])
+        usual_cells = _within(sample[:, measured], bounds)
+        shared = _shared_unit(usual_cells, lowest[measured], highest[measured])
+        spreads = _deviations(usual_cells)
         if shared is None:
-            unit[measured] = _deviations(_without_strays(rows[:, measured], sample[:, measured]))
+            unit[measured] = _deviations(_within(rows[:, measured], bounds))
             spreads[:] = 1
             reasons.append("The columns seem to be in different units, so each was given a deviation of 1.")
         else:
@@ -159,7 +164,7 @@ def _automatic(
 
     if categorical.any():
         typical = np.sqrt(variance / n_measured) if variance else steps[categorical].min()
-        unit[categorical] = steps[categorical] / (CATEGORY_STEP * typical)
+        unit[categorical] = steps[categorical] / typical
         apart = "as far apart as one deviation of a typical column" if variance else "equally far apart"
         reasons.append(f"Any two categories, and yes and no, are {apart}.")
     return unit, " ".join(reasons)
@@ -171,11 +176,15 @@ def _shared_unit(sample: Floats, lowest: Floats, highest: Floats) -> str | None:
         return "span one range, as pixels and ratings do"
     if are_counts(sample):
         return "look like counts"
-    sample = _without_strays(sample, sample)
     ranges = np.nan_to_num(np.fmax.reduce(sample) - np.fmin.reduce(sample))
-    if _are_alike(ranges) or _are_alike(_deviations(sample)):
+    if _are_alike(ranges) or _are_alike(spreads := _deviations(sample)):
         return "spread alike, as coordinates and embeddings do"
-    if sample.shape[1] < MANY_COLUMNS and _are_alike(_deviations_within_modes(sample), ALIKE / 2):
+    # The widest column goes first, as it usually settles the matter.
+    if (
+        sample.shape[1] < MANY_COLUMNS
+        and _deviations_within_modes(sample[:, [spreads.argmax()]]) <= ALIKE_WITHIN * spreads.min()
+        and _are_alike(_deviations_within_modes(sample), ALIKE_WITHIN)
+    ):
         return "spread alike within their groups, as coordinates do"
     return None
 
@@ -204,18 +213,22 @@ def _deviations_within_modes(sample: Floats) -> Floats:
     return np.sqrt([scatter(column) / len(column) if len(column) else 0 for column in columns])
 
 
-def _without_strays(rows: Floats, sample: Floats) -> Floats:
-    """Return the rows with NaN for the cells that are far beyond the rest of their column."""
+def _stray_bounds(sample: Floats) -> tuple[Floats, Floats]:
+    """Return the bounds past which a cell is far beyond the rest of its column."""
     ordered, last = np.sort(sample, axis=0), np.count_nonzero(~np.isnan(sample), axis=0) - 1
     low, high = (ordered[at, np.arange(len(last))] for at in (-(-last // 20), last - -(-last // 20)))
     reach = np.where(high > low, STRAY * (high - low), np.inf)
-    strays = (rows < low - reach) | (rows > high + reach)
+    return low - reach, high + reach
+
+
+def _within(rows: Floats, bounds: tuple[Floats, Floats]) -> Floats:
+    """Return the rows with NaN for the cells outside the bounds."""
+    strays = (rows < bounds[0]) | (rows > bounds[1])
     return np.where(strays, np.nan, rows) if strays.any() else rows
 
 
 def _deviations(rows: Floats) -> Floats:
-    deviations: Floats = (np.nanstd if np.isnan(rows).any() else np.std)(rows, axis=0, dtype=float)
-    return np.nan_to_num(deviations)
+    return np.sqrt(known_moments(rows)[1])
 
 
 def _at_the_ends(rows: Floats, lowest: Floats, highest: Floats) -> Bools:
@@ -223,4 +236,5 @@ def _at_the_ends(rows: Floats, lowest: Floats, highest: Floats) -> Bools:
 
 
 def _is_far(sample: Floats) -> bool:
-    return bool(np.nanmean(np.square(sample)) > (1 + FAR**2) * np.square(_deviations(sample)).mean())
+    means, variances = known_moments(sample)
+    return bool(means @ means > FAR**2 * variances.sum())

@@ -9,12 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from mtbayes.arrays import Floats, Ints, Sparse
+from mtbayes.arrays import Bools, Floats, Ints, Sparse
 from mtbayes.features import Features
 from mtbayes.text.words import Vocabulary
 from mtbayes.unsupervised.geometry import column_variances, squared_norms
 
 LATENT_AXES = 30
+SHARED = 1.4  # an axis this much wider than independent columns would make it joins columns that go together
 MAX_AXIS_COLUMNS = 100_000  # the commonest ones
 
 
@@ -59,6 +60,13 @@ class WideColumns:
             return replace(self, kept=kept, axes=np.zeros((1, 0)))
         _, lengths, axes = randomized_svd(matrix[:, kept], LATENT_AXES, random_state=0)
         return replace(self, kept=kept, axes=axes[lengths >= 1e-6 * lengths[0]].astype(np.float32))
+
+    def lone_axes(self, parts: list[Sparse]) -> Bools:
+        """(A,): which axes only tell if a row has some word or other, as a category would."""
+        assert self.axes is not None
+        matrix = replace(self, axes=None).apply(parts)[:, self.kept]
+        if_independent = np.square(self.axes) @ column_variances(matrix)
+        return np.asarray(column_variances(matrix @ self.axes.T) < SHARED * if_independent)
 
     def weighing(self, variance: float, parts: list[Sparse]) -> Self:
         """Return the columns with that much variance in all."""
