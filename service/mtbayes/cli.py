@@ -45,6 +45,7 @@ def main() -> None:
     for name in _ONE_THREAD:
         os.environ.setdefault(name, "1")
     os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # children fill large bodies faster
     os.environ["PYTHONSAFEPATH"] = "1"  # so that no child imports from the current folder
     configure_logs()
 
