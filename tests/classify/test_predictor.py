@@ -49,6 +49,8 @@ def test_the_forest_is_scikit_learn_s(n_classes, n_leaves, categorical):
         np.testing.assert_allclose(
             forest.logits(new, None, task), (theirs - model._baseline_prediction) @ outputs, atol=1e-4
         )
+    one_by_one = np.vstack([forest.logits(row[None], None, 0) for row in new[:100]])
+    np.testing.assert_allclose(one_by_one, forest.logits(new[:100], None, 0), atol=1e-5)
 
 
 @pytest.mark.parametrize("roots", [False, True])

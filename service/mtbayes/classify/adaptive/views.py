@@ -97,7 +97,7 @@ def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
 
 
 def _sparse_columns(training: TrainingSet) -> ViewedRows:
-    """Scale each column by the size of its filled cells, and let a sample choose whether to take roots."""
+    """Scale each column by its cells and its rarity, and let a sample choose whether to take roots."""
     assert training.sparse is not None
     n_total, columns = len(training.labels), np.unique(training.sparse.indices)
     width = len(columns)
@@ -110,12 +110,13 @@ def _sparse_columns(training: TrainingSet) -> ViewedRows:
         SparseColumns(columns, np.ones(width, np.float32), roots=False).matrix(training.rows)
     )
     per_unit = np.sqrt(np.divide(n_rows, squares, out=np.zeros(len(squares)), where=squares > 1e-60))
+    rarity = _inverse_frequency(n_rows, n_total)
     plain = SparseColumns(
-        columns, (per_unit * np.sqrt(n_total / max(n_rows.sum(), 1))).astype(np.float32), roots=False
+        columns,
+        (per_unit * rarity * np.sqrt(n_total / (n_rows @ rarity**2 + 1))).astype(np.float32),
+        roots=False,
     )
-    roots = SparseColumns(
-        columns, (np.sqrt(per_unit) * _inverse_frequency(n_rows, n_total)).astype(np.float32), roots=True
-    )
+    roots = SparseColumns(columns, (np.sqrt(per_unit) * rarity).astype(np.float32), roots=True)
 
     rows = evenly(np.flatnonzero(training.labels != UNLABELED), _PILOT_ROWS)
     view = roots

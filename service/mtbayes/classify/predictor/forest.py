@@ -33,9 +33,7 @@ class Forest:
         return 100 * len(self.columns) + 10 * len(self.leaves)
 
     def logits(self, features: Floats, z: Floats, task: int) -> Floats:
-        found = list(map(np.ndarray.searchsorted, self._edges_by_column, features.T[self.columns]))
-        bins = np.array(found, np.intp).reshape(-1, len(features)) + self.first_bins[:-1, None]
-        logits = np.empty((len(features), self.classes.shape[1]), np.float32)
+        bins, logits = self._bins(features), np.empty((len(features), self.classes.shape[1]), np.float32)
         for block in blocks(len(features), len(self.leaves)):
             reached = np.bitwise_and.reduce(self.masks.take(bins[:, block], axis=0))
             reached &= self.task_masks[task]
@@ -43,12 +41,30 @@ class Forest:
             np.matmul(values, self.classes, out=logits[block])
         return np.asarray(logits @ self.weights[task])
 
+    def _bins(self, features: Floats) -> Ints:
+        """Return the (C, N) bin of each cell."""
+        if len(features) == 1 and len(
+            self.columns
+        ):  # one pass over all the edges beats a search in each column
+            passed = ~(
+                features[0, self._column_of_edge] <= self.edges
+            )  # every cell passes the NaN at the end
+            return np.asarray(
+                np.add.reduceat(passed, self.first_bins[:-1], dtype=np.intp) + (self.first_bins[:-1] - 1)
+            )[:, None]
+        found = list(map(np.ndarray.searchsorted, self._edges_by_column, features.T[self.columns]))
+        return np.array(found, np.intp).reshape(-1, len(features)) + self.first_bins[:-1, None]
+
     def mapped(self, matrices: Floats) -> Self:
         return replace(self, weights=self.weights @ matrices)
 
     @cached_property
     def _edges_by_column(self) -> list[Floats]:
         return np.split(self.edges, self.first_bins[1:-1])
+
+    @cached_property
+    def _column_of_edge(self) -> Ints:
+        return np.repeat(self.columns, np.diff(self.first_bins))
 
     @cached_property
     def _first_leaves(self) -> Ints:
