@@ -22,7 +22,7 @@ from mtbayes.classify.predictor.predictor import Predictor, Term
 from mtbayes.classify.predictor.terms import Linear
 from mtbayes.classify.predictor.views import Viewed
 
-_BEYOND_CHANCE = 2.0  # in standard errors
+_BEYOND_CHANCE, _PLAIN = 2.0, 4.0  # in standard errors
 _FAR_WEAKER = 0.6
 _NEGLIGIBLE = 0.1
 _UNSEEN_NAMING = 4.0  # in nats
@@ -110,9 +110,22 @@ def _majority_scores(inputs: Inputs) -> Floats:
 
 
 def _as_in_largest_task(inputs: Inputs, offer: Candidates) -> Floats:
-    """Return the (K, A) probabilities that the rows would get there, where their own labels count little."""
-    terms = offer.weighted_sum(offer.prior / offer.prior.sum(axis=1, keepdims=True))
-    return softmax(_logits(inputs, terms, int(inputs.counts.sum(axis=1).argmax()), inputs.scored)).T
+    """Return the (K, A) probabilities that the rows would get there, where their own labels count little.
+
+    The rows of a task that the offer plainly predicts as it is named are spared the work, and get zeros.
+    """
+    doubted = np.array([_held_out_signal(offer, inputs, task) for task in range(len(inputs.spans))]) < _PLAIN
+    rows, probabilities = doubted[inputs.training.tasks[inputs.scored]], np.zeros(offer.held_out.shape[1:])
+    if rows.any():
+        terms = offer.weighted_sum(offer.prior / offer.prior.sum(axis=1, keepdims=True))
+        largest = int(inputs.counts.sum(axis=1).argmax())
+        probabilities[:, rows] = softmax(_logits(inputs, terms, largest, inputs.scored[rows])).T
+    return probabilities
+
+
+def _held_out_signal(offer: Candidates | None, inputs: Inputs, task: int) -> float:
+    labels = inputs.training.labels[inputs.scored[span := inputs.spans[task]]]
+    return signal_score(offer.held_out[..., span].mean(axis=0), labels) if offer and len(labels) else 0
 
 
 def _renamed(inputs: Inputs, common: Ints) -> Inputs:
@@ -162,22 +175,13 @@ def _best_naming(scores: Floats, labels: Ints) -> tuple[int, ...]:
 
 def _members(inputs: Inputs, signal: Floats, scout: Candidates | None) -> Bools:
     """Leave out a task that has labels enough to show a signal like the others', and shows none."""
-
-    def score(offer: Candidates | None, of: Inputs, task: int) -> float:
-        span = of.spans[task]
-        return (
-            signal_score(offer.held_out[..., span].mean(axis=0), of.training.labels[of.scored[span]])
-            if offer
-            else 0
-        )
-
     tasks = np.flatnonzero(inputs.counts.any(axis=1))
-    signal = np.maximum(signal[tasks], [score(scout, inputs, task) for task in tasks.tolist()])
+    signal = np.maximum(signal[tasks], [_held_out_signal(scout, inputs, task) for task in tasks.tolist()])
     roots = np.sqrt(np.bincount(inputs.training.tasks[inputs.scored])[tasks])  # the signal grows as these do
     members, typical = np.ones(len(inputs.counts), bool), np.max((signal - _BEYOND_CHANCE) / roots)
     for task in tasks[(signal + _BEYOND_CHANCE) / roots < _FAR_WEAKER * typical].tolist():
         alone = _of_tasks(inputs, np.arange(len(members)) == task)
-        members[task] = score(scout and learn_kernel(alone), alone, task) > _BEYOND_CHANCE
+        members[task] = _held_out_signal(scout and learn_kernel(alone), alone, task) > _BEYOND_CHANCE
     return members
 
 
