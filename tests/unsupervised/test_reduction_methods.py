@@ -78,6 +78,12 @@ def test_a_gaussian_fills_and_draws_as_the_closed_form_says():
     np.testing.assert_allclose(np.cov(draws.T), covariance[:2, :2] - slopes @ covariance[2:, :2], atol=0.05)
 
 
+def test_a_spike_in_a_rare_column_is_not_carried_into_another():
+    rows = np.random.default_rng(0).normal(size=(1000, 3)) * [1, 0, 0]
+    rows[0, 1:] = 1
+    assert Gaussian.fit(rows).filled(np.array([[0, 16, np.nan]]))[0, 2] < 1
+
+
 def test_lasso_matches_scikit_learn():
     rows, atoms = shapes.sparse_mixtures(np.random.default_rng(0), 50, 16, 24)
     codes = lasso_codes(rows, atoms, np.array(0.1), np.zeros((50, 24)), 500)

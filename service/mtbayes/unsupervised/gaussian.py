@@ -13,6 +13,7 @@ MAX_AXES = 100
 TRAINING_CELLS = 500_000
 ROUNDS = 6  # of drawing the training rows' own missing cells, and fitting again
 MAX_STEPS, TOLERANCE = 60, 1e-3
+FARTHEST = 8  # deviations: no slope is trusted beyond that, where a rare column's one spike may lie
 BLOCK_CELLS = 2**15
 
 
@@ -60,7 +61,7 @@ class Gaussian:
         for start in range(0, len(holed), step):
             block = holed[start : start + step]
             centre = self.mean if around is None else around[block]
-            deviations = self._likeliest(self._in_deviations(rows[block] - centre))
+            deviations = self._likeliest(self._in_deviations(rows[block] - centre).clip(-FARTHEST, FARTHEST))
             filled[block] = np.where(missing[block], centre + deviations * self.spread, rows[block])
         return filled
 
