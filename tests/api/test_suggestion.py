@@ -66,15 +66,36 @@ def test_rows_sent_as_records_may_be_of_a_new_task(api, model):
     assert (reply["row_tasks"], reply["ids"]) == (["later"] * 5, None)
 
 
-def test_the_csv_is_filled_in_and_merged(api, model, dataset):
-    reply = api.post("/suggest-labels", json=model | {"count": 10}, headers={"accept": "text/csv"})
-    sheet = pd.read_csv(io.StringIO(reply.text))
-    assert (list(sheet), sheet.label.isna().all()) == (["id", "task", "label"], True)
-    labels = [{"id": name, "label": TRUTH[int(name[1:])]} for name in sheet.id]
-    merged = api.call("/datasets/merge", {"dataset_ids": [dataset["dataset_id"]], "labels": labels})
-    refit = api.call("/fit-semi-supervised", {"dataset_id": merged["dataset_id"], "method": "linear"})
-    assert sum(task["n_labeled"] for task in refit["tasks"]) == 316
-    assert "however the labelled ones were picked" in refit["tasks"][0]["speaks_for"]
+@pytest.mark.parametrize(
+    "ids", [SITES.id, "@" + SITES.id, 1000 + SITES.index, None], ids=["text", "@", "int", "row"]
+)
+def test_the_csv_is_filled_in_and_merged(api, refused, ids):
+    dataset = upload(api, SITES.drop(columns="id") if ids is None else SITES.assign(id=ids))
+    fit = api.call("/fit-semi-supervised", dataset | {"method": "linear"})
+    assert "however the labelled ones were picked" in fit["tasks"][0]["speaks_for"]
+    request = {"model_id": fit["model_id"], "count": 40}
+    rows = api.call("/suggest-labels", request)["rows"]
+    sheet = pd.read_csv(
+        io.StringIO(api.post("/suggest-labels", json=request, headers={"accept": "text/csv"}).text)
+    )
+    assert list(sheet) == ["row" if ids is None else "id", "task", "label"]
+
+    def merged(*parts, **fields):
+        return api.call("/datasets/merge", {"dataset_ids": [one["dataset_id"] for one in parts]} | fields)
+
+    filled = upload(api, sheet.assign(label=[*TRUTH[rows[:-1]], ""]))
+    by_hand = merged(dataset, labels=[{"row": row, "label": TRUTH[row]} for row in rows[:-1]])
+    assert (merged(dataset, filled)["dataset_id"], by_hand["n_unlabeled"]) == (by_hand["dataset_id"], 261)
+    assert merged(dataset, upload(api, sheet))["n_unlabeled"] == 300
+    others = upload(api, SITES[:300])["dataset_id"]
+    refused("/datasets/merge", {"dataset_ids": [others, filled["dataset_id"]]}, "dataset_ids[1], entry 1")
+
+
+def test_a_sheet_of_labels_is_of_no_use_alone(api, refused):
+    sheet = upload(api, SITES[["id", "label"]][:20])
+    refused("/datasets/merge", {"dataset_ids": [sheet["dataset_id"]]}, "only labels")
+    refused("/fit-supervised", sheet, "no feature columns")
+    refused("/cluster", sheet | {"method": {"name": "kmeans", "n_clusters": 2}}, "no feature columns")
 
 
 def test_of_copies_of_a_text_one_is_picked(api):

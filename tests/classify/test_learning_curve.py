@@ -109,7 +109,7 @@ def test_labels_needed_is_the_least_number_that_meets_the_target(confidence):
     target = 0.85 * curve.promised(0, 60, confidence)
     needed = curve.labels_needed(0, target, confidence)
     assert curve.promised(0, needed - 1, confidence) > target >= curve.promised(0, needed, confidence)
-    assert curve.labels_needed(0, 0.6, confidence) == 60
+    assert curve.labels_needed(0, 0.7, confidence) == 60
 
 
 def test_a_target_under_the_floor_is_out_of_reach():

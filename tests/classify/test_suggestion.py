@@ -21,7 +21,7 @@ def test_each_pick_lowers_the_posterior_variance_most():
     picked = choose(np.full((60, 2), 0.5), None, Shortlist(np.arange(60), z, np.zeros(60)), 10).tolist()
 
     def variance_after(rows):
-        return np.trace(z @ np.linalg.inv(np.eye(30) + z[rows].T @ z[rows]) @ z.T)
+        return np.trace(z @ np.linalg.inv(np.eye(30) + z[rows].T @ z[rows] / 0.3) @ z.T)
 
     for turn, row in enumerate(picked):
         others = set(range(60)) - set(picked[:turn])

@@ -79,6 +79,14 @@ def test_it_answers_the_service_s_other_questions(fitted):
     assert points[1]["expected_error"] < points[0]["expected_error"]
     with pytest.raises(ValueError, match="target"):
         fitted.plan(task="north")
+    assert sorted(fitted.suggest_labels(count=99)["rows"]) == list(range(200, 240))
+
+
+def test_it_suggests_among_new_rows(table, fitted):
+    rows = table.drop(columns="label")[:30]
+    reply = fitted.suggest_labels(rows, count=5)
+    assert reply["row_tasks"] == rows.shop[reply["rows"]].tolist()
+    assert len(set(reply["rows"])) == 5
 
 
 def test_it_warns_of_drift_and_refuses_or_borrows_for_a_new_task(table, fitted):

@@ -72,6 +72,8 @@ def _measured_curve(fit: Fit, n_labels: Ints, n_columns: int, guessing: Floats) 
     error = np.maximum(today.expected[:, None], 1e-12)
     floors = error * np.exp(-gap(n)) / np.sqrt(guessing[:, None])
     theirs = np.where(others > 0, shares @ floors, floors)
+    logs = np.log(floors)
+    spread = np.sqrt(np.maximum(shares @ logs**2 - (shares @ logs) ** 2, 0))  # how far the peers disagree
     peer_size = shares @ n
     pull = np.minimum(_PEER_LABELS, others) * peer_size / np.maximum(peer_size + n, 1)
     trust = pull / np.maximum(n + pull, 1e-9)
@@ -83,7 +85,8 @@ def _measured_curve(fit: Fit, n_labels: Ints, n_columns: int, guessing: Floats) 
         factor = np.exp(-hope * (learned + mended))
         root, carried = np.sqrt(error * factor), 1 - _STEADYING * trust * progress
         drift = _DRIFT * progress * (1 + n / 100) ** -_SPEED
-        doubt = np.hypot(root * np.hypot(_GAP_DOUBT * learned, _PEER_DOUBT * mended), drift)
+        of_peers = np.hypot(_PEER_DOUBT * mended, spread * trust * progress)
+        doubt = np.hypot(root * np.hypot(_GAP_DOUBT * learned, of_peers), drift)
         low, high = (
             np.maximum(root + side * np.hypot(carried * (np.sqrt(end[:, None] * factor) - root), doubt), 0)
             ** 2

@@ -13,7 +13,7 @@ from mtbayes.classify.fit import ErrorEstimate
 
 KNOTS_BELOW, _REACH = 24, 2.0**20  # the last finite knot is at this many times today's labels
 _MOST_LABELS = 2**52
-_FEW_LABELS = 40
+_FEW_LABELS = 100
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.progress import checkpoint
 
 SHORTLIST_ROWS = 1000
-_AXES = 64
-_NOISE = 1.0  # of a label, over the prior variance of a row's score
+_AXES = 128
+_NOISE = 0.3  # of a label, over the prior variance of a row's score
 _TWIN_DISTANCE = 0.02  # squared, over a row's mean squared distance from the centre
-_LEAST_DOUBT = 0.02
+_REACH, _LEAST_DOUBT = 0.7, 0.02
+_FOCUS = 0.3  # the power of its nearness by which a row's variance counts
 
 
 @dataclass(frozen=True)
@@ -69,23 +70,23 @@ def choose(probabilities: Floats, miss_costs: Floats | None, listed: Shortlist, 
 def _log_nearness(probabilities: Floats, miss_costs: Floats | None) -> Floats:
     """Rank the rows by how close their two cheapest decisions are, from 0 for the closest downwards.
 
-    Ranks do not depend on calibration. They fall by 1 over the share of rows that the model gets wrong.
+    Ranks do not depend on calibration. The more rows the model gets wrong, the more slowly they fall.
     """
     stakes = probabilities if miss_costs is None else probabilities * miss_costs
     second, first = np.partition(stakes / stakes.sum(axis=1, keepdims=True), -2)[:, -2:].T
     margins = first - second
     ranks: Floats = np.searchsorted(np.sort(margins), margins) / len(margins)
-    return -ranks / max(1 - first.mean(), _LEAST_DOUBT)
+    return -ranks / (_REACH * max(1 - first.mean(), _LEAST_DOUBT))
 
 
 def _design(listed: Shortlist, nearness: Floats, count: int) -> Ints:
-    """Pick greedily by the fall in variance, sum_j nearness_j C_ij² / (C_ii + noise), times nearness_i.
+    """Pick greedily by the fall in variance, sum_j weight_j C_ij² / (C_ii + noise), times nearness_i.
 
     C = Z S Z' is the covariance of the rows' scores, and S that of the weights. A pick takes c c' from C.
     """
     z = listed.coordinates.astype(float)
     covariance, lengths = np.eye(z.shape[1]), np.vecdot(z, z)
-    spread = z.T * nearness @ z
+    spread = z.T * nearness**_FOCUS @ z
     falls, variances = np.vecdot(z @ spread, z), lengths + listed.remainders + _NOISE
     appeal, picked = nearness + 1e-30, np.empty(count, int)
     for turn in range(count):

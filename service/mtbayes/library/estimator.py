@@ -16,7 +16,7 @@ from mtbayes.arrays import Floats
 from mtbayes.engine.operation import Operation
 from mtbayes.library.inputs import as_frame, column_at, labels_of, table_of_frame, table_of_matrix
 from mtbayes.library.requests import as_value_errors, correlation_fields, request_of
-from mtbayes.operations import fitting, importance, planning, prediction
+from mtbayes.operations import fitting, importance, planning, prediction, suggestion
 from mtbayes.schemas.base import to_plain
 from mtbayes.schemas.datasets import UploadOptions
 from mtbayes.storage.archive import Json, Kind, pack, unpack
@@ -143,6 +143,11 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def plan(self, **fields: Any) -> Json:
         """Return what to collect to reach a target error. The fields are those of /plan."""
         return dict(to_plain(self._ask(planning.plan, **fields)))
+
+    def suggest_labels(self, X: Any = None, **fields: Any) -> Json:
+        """Return which rows of X, or of the fit, to label next. The fields are those of /suggest-labels."""
+        asked = {"unknown_task": self.unknown_task, "miss_costs": self._costs} | fields
+        return dict(to_plain(self._ask(suggestion.suggest_labels, X, **asked)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file with no pickle in it, which `load` and POST /models take."""

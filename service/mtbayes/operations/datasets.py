@@ -27,7 +27,7 @@ from mtbayes.schemas.specification import DEFAULT_TASK_NAMES
 from mtbayes.storage.archive import Json
 from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.merging import merged, relabelled
+from mtbayes.tables.merging import Change, label_sheet, merged, relabelled
 from mtbayes.tables.read import blaming_lost_line_ends, file_format, read_table
 from mtbayes.tables.table import EMPTY, ReadOptions, Table
 
@@ -73,12 +73,28 @@ def _to_merge(dataset_id: str, workspace: Workspace) -> Table:
 # Not cached: each call puts off the expiry, as an upload does.
 @operation("datasets/merge", TAG, work=_merging_work, cached=False)
 def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
-    """Join data sets into a new one, and set the labels of rows that are already there."""
+    """Join data sets into a new one, and set the labels of rows that are already there.
+
+    A later data set of only labels, with ids or a column `row`, sets those labels. The CSV of
+    /suggest-labels is one, once it is filled in.
+    """
     if len(set(request.dataset_ids)) < len(request.dataset_ids):
         raise InvalidInput("dataset_ids: one is given twice, which would double its rows.")
-    table = merged([_to_merge(one, workspace) for one in request.dataset_ids], DEFAULT_TASK_NAMES[0])
-    if request.labels:
-        table = relabelled(table, [(one.id, one.row, one.label) for one in request.labels])
+    tables: list[Table] = []
+    changes: dict[str, Change] = {}
+    for at, dataset_id in enumerate(request.dataset_ids):
+        table = _to_merge(dataset_id, workspace)
+        sheet = label_sheet(table, f"dataset_ids[{at}]") if at or not table.n_columns else None
+        if sheet is None:
+            tables.append(table)
+        else:
+            changes |= sheet
+    if not tables:
+        raise InvalidInput("dataset_ids: they hold only labels. Add the data set of the rows.")
+    changes |= {f"labels[{at}]": (one.id, one.row, one.label) for at, one in enumerate(request.labels)}
+    table = merged(tables, DEFAULT_TASK_NAMES[0])
+    if changes:
+        table = relabelled(table, changes)
     [reply] = store_tables([table], workspace)
     return reply
 

@@ -38,7 +38,12 @@ def shape_of(rows: Rows, workspace: Workspace) -> tuple[int, int]:
 def table_of(rows: Rows, workspace: Workspace, encoding: Encoding | None = None) -> Table:
     """Return the rows. Pass a model's encoding, so that its types decide how records are read."""
     if rows.dataset_id is not None:
-        return workspace.load(DATASETS, rows.dataset_id).table
+        table = workspace.load(DATASETS, rows.dataset_id).table
+        if not table.n_columns:
+            raise InvalidInput(
+                "dataset_id: it has labels but no feature columns. Pass it to /datasets/merge."
+            )
+        return table
     if rows.features is not None and not rows.categories and not rows.sparse:
         return Table(rows.features, rows.columns)
     blocks = rows.blocks

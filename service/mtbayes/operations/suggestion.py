@@ -20,7 +20,7 @@ from mtbayes.schemas.specification import task_index
 from mtbayes.schemas.suggestion import SuggestReply, SuggestRequest
 from mtbayes.storage.models import InferredRows, Model
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.table import spelling
+from mtbayes.tables.table import ROW_COLUMN, spelling
 from mtbayes.tables.writing import write_csv
 
 _NO_ROWS = "{} no unlabelled row to pick from. Send some, as records, features or a dataset_id."
@@ -47,17 +47,16 @@ def _work(request: SuggestRequest, workspace: Workspace) -> Work:
 
 
 def _as_csv(request: SuggestRequest, reply: SuggestReply, workspace: Workspace) -> bytes:
-    rows = reply.rows if reply.ids is None else None
-    return write_csv(
-        {"id": reply.ids, "row": rows, "task": reply.row_tasks, "label": [None] * len(reply.rows)}
-    )
+    """Write a sheet of labels for /datasets/merge. It names rows by id where each has one."""
+    key = ("id", reply.ids) if reply.ids and None not in reply.ids else (ROW_COLUMN, reply.rows)
+    return write_csv([key, ("task", reply.row_tasks), ("label", [None] * len(reply.rows))])
 
 
 @operation("suggest-labels", TAG, work=_work, formats={CSV: _as_csv})
 def suggest_labels(request: SuggestRequest, workspace: Workspace) -> SuggestReply:
     """The rows whose labels would lower a model's error, or its cost, the most.
 
-    Rows that already have a label are passed over. As CSV the reply has an empty column of labels to fill in.
+    Rows with a label are passed over. Fill in the CSV, upload it, and pass it to /datasets/merge.
     """
     model = load_model(request.model_id, workspace)
     curve, costs = fit_of(model).curve, costs_in_force(model, request.miss_costs)

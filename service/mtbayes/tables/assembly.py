@@ -14,7 +14,7 @@ from mtbayes.tables.conversion import Converter
 from mtbayes.tables.inference import INDEX, NUMBERS, ROW_NUMBERS, type_of, types_of_numbers
 from mtbayes.tables.roles import Roles
 from mtbayes.tables.sheet import RawColumn, Sheet
-from mtbayes.tables.table import EMPTY, Coded, Kind, ReadOptions, Table, Verdict
+from mtbayes.tables.table import EMPTY, ROW_COLUMN, Coded, Kind, ReadOptions, Table, Verdict
 from mtbayes.tables.values import FILL_HINT, checked_numbers
 
 T = TypeVar("T")
@@ -44,7 +44,10 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     written = [at for at in sorted(sheet.others) if at in verdicts and verdicts[at].kind == "number"]
     convert = Converter(sheet, options, written)
     parsed = read_all(written, convert.numbers)
-    if options.types is None:
+    # A sheet of labels for /datasets/merge has no features: it only names rows, by id or by position.
+    key = [] if "id" in roles.special else [ROW_COLUMN]
+    only_labels = "label" in roles.special and [sheet.names[at] for at in verdicts] == key
+    if options.types is None and not only_labels:
         verdicts = _with_identifiers(verdicts, sheet, parsed)
     of_kind: dict[Kind, list[int]] = defaultdict(list)
     for at, verdict in verdicts.items():
@@ -60,7 +63,7 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     of_roles = read_all(role_at, lambda at: convert.special(at, role_at[at]))
     special = {role_at[at]: column for at, column in of_roles.items()}
     _refuse(problems)
-    if options.types is None and len(of_kind["ignored"]) == len(verdicts):
+    if options.types is None and len(of_kind["ignored"]) == len(verdicts) and not only_labels:
         raise _no_features(sheet, [sheet.names[at] for at in guessed])
 
     limits.check_shape(len(sheet), len(numeric) + sum(block.shape[1] for block in vectors.values()))

@@ -1,6 +1,6 @@
 """Laying tables end to end, and setting the labels of their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +11,23 @@ from mtbayes.errors import InvalidInput, TooLarge, quoted
 from mtbayes.tables.alignment import aligned, cells_of, matches
 from mtbayes.tables.labels import LevelIndex, like_no_label
 from mtbayes.tables.sparse_rows import SparseLayout, stacked
-from mtbayes.tables.table import EMPTY, Coded, Kind, Label, ReadOptions, SparseRows, Table, Verdict, spelling
+from mtbayes.tables.table import (
+    EMPTY,
+    ROW_COLUMN,
+    Coded,
+    Kind,
+    Label,
+    ReadOptions,
+    SparseRows,
+    Table,
+    Verdict,
+    spelling,
+)
 from mtbayes.tables.values import checked_tasks
 
 _WORDS = {"category", "text"}
+
+Change = tuple[Label | None, int | None, Label | None]  # a row's id, or else its position, and its new label
 
 
 def merged(tables: list[Table], only_task: str) -> Table:
@@ -57,22 +70,42 @@ def merged(tables: list[Table], only_task: str) -> Table:
     )
 
 
-def relabelled(table: Table, changes: Sequence[tuple[Label | None, int | None, Label | None]]) -> Table:
-    """Set labels. Each change is a row's id, or else its position, and then its new label."""
+def label_sheet(table: Table, source: str) -> dict[str, Change] | None:
+    """Return what a table of only labels, with ids or positions, changes. A blank label changes nothing.
+
+    Each change has its place in the request, for a refusal. Any other table gives None.
+    """
+    if table.ids and not table.n_columns:
+        keys: list[tuple[Label | None, int | None]] = [(name, None) for name in table.ids.cells()]
+    elif not table.ids and table.n_columns == 1 and table.columns == [ROW_COLUMN]:
+        rows = table.features[:, 0]
+        if not ((rows >= 0) & (rows % 1 == 0)).all():
+            raise InvalidInput(f"{source}: the column {ROW_COLUMN} must hold positions from 0.")
+        keys = [(None, int(row)) for row in rows]
+    else:
+        return None
+    lines = enumerate(zip(keys, table.labels.cells() if table.labels else [], strict=False), 1)
+    return {f"{source}, entry {at}": (*key, label) for at, (key, label) in lines if label is not None}
+
+
+def relabelled(table: Table, changes: Mapping[str, Change]) -> Table:
+    """Set labels. The changes are keyed by their places in the request."""
     rows_of: dict[str | None, list[int]] = {}
-    if any(row is None for _, row, _ in changes):
+    if any(row is None for _, row, _ in changes.values()):
         if not table.ids:
             raise InvalidInput("labels: the rows have no ids. Give `row`, or upload them with the option id.")
         for at, name in enumerate(table.ids.cells()):
             rows_of.setdefault(_key(name), []).append(at)
     given: dict[int, Label | None] = {}
-    for position, (name, row, label) in enumerate(changes):
+    for place, (name, row, label) in changes.items():
+        if isinstance(name, str) and _key(name) not in rows_of:
+            name = name.removeprefix("'")  # which our CSV puts before text that looks like a formula
         rows = [row] * (row < len(table)) if row is not None else rows_of.get(_key(name), [])
         if len(rows) != 1:
             what = f"the id {quoted(name)}" if row is None else f"the position {row}"
-            raise InvalidInput(f"labels[{position}]: {len(rows) or 'no'} rows have {what}.")
+            raise InvalidInput(f"{place}: {len(rows) or 'no'} rows have {what}.")
         if given.setdefault(rows[0], label) != label:
-            raise InvalidInput(f"labels[{position}]: its row has already been given another label.")
+            raise InvalidInput(f"{place}: its row has already been given another label.")
     if len(set(map(type, given.values())) - {type(None)}) > 1:
         raise InvalidInput("labels: they must be all text, all integers or all booleans.")
     both = _labels([table.labels, Coded.of(list(given.values()))], [len(table), len(given)])

@@ -16,6 +16,7 @@ from mtbayes.tables.numbers import Mark
 Label = str | int | bool
 Kind = Literal["number", "date", "vector", "category", "text", "ignored"]
 EMPTY = -1
+ROW_COLUMN = "row"  # in a sheet of labels for rows that have no ids, their positions
 
 
 def clean(text: str) -> str:
