@@ -169,12 +169,15 @@ def test_warnings_reach_a_caller_who_asks_for_csv_and_are_counted(api):
 
     rows, before = np.random.default_rng(0).normal(size=(30, 3)), counted()
     even, uneven = (
-        {"features": (rows * [scale, 1, 1]).tolist(), "method": {"name": "pca"}} for scale in (1, 1000)
+        {"features": (rows * [scale, 1, 1]).tolist(), "method": {"name": "pca"}, "scale": "none"}
+        for scale in (1, 1000)
     )
     warnings = api.call("/reduce", uneven)["warnings"]
     for cache in ("miss", "hit"):
         headers = api.post("/reduce", json=uneven, headers={"accept": "text/csv"}).headers
         assert (headers["x-cache"], json.loads(headers["x-warnings"])) == (cache, warnings)
+    drifted = api.post("/predict", json=PREDICT | {"features": [[1e6, 1]]}, headers={"accept": "text/csv"})
+    assert json.loads(drifted.headers["x-warnings"])
     assert "x-warnings" not in api.post("/reduce", json=even).raise_for_status().headers
     assert counted() == before + 3
 

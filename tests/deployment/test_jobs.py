@@ -24,7 +24,7 @@ def test_a_file_can_be_a_job(api, refused):
     assert (dataset["columns"], api.get(f"/datasets/{dataset['dataset_id']}").json()) == (["x", "y"], dataset)
     path, array = "/predict/file?model_id=example&task=new", npy_bytes(rows(shape=(100_000, 2))["features"])
     assert result(path, array)["result"] == api.call(path, content=array)
-    assert result("/datasets", b"x\noops\n1\n")["error"]["code"] == "unreadable_file"
+    assert result("/datasets?numeric=x", b"x\noops\n1\n")["error"]["code"] == "unreadable_file"
     refused("/jobs/datasets?lable=x", file, "lable")
 
 
