@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array, random_array
 from scipy.sparse.linalg import lsqr
+from scipy.special import logit
 from scipy.stats import norm
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -172,3 +173,12 @@ def test_a_model_of_hashed_columns_is_as_small_as_the_cells_that_it_saw():
     assert fit.classifier.viewed[0].weights.size < 2 * 2000
     expected = plain.classifier.probabilities(only(counts[-50:]), 0)
     np.testing.assert_allclose(fit.classifier.probabilities(only(hashed[-50:]), 0), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_empty", [0, 40])
+def test_a_text_with_no_known_word_is_in_doubt_unless_such_texts_tell_the_class(n_empty):
+    texts = [f"it is a {word} one, number {at}" for at in range(100) for word in ("bad", "truly very good")]
+    labels = np.append(np.arange(200) % 2, np.ones(n_empty, int))
+    fit = fit_linear(training_set(only(text=np.array(texts + [""] * n_empty, object)), labels))
+    chances = fit.classifier.probabilities(only(text=np.array(["", "совсем другой язык"], object)), 0)[:, 1]
+    assert (chances > 0.9).all() if n_empty else (abs(logit(chances)) < 2).all()  # known texts get over 20

@@ -28,11 +28,11 @@ _PILOT_ROWS, _ROOTS_LEAD = 400, 0.02  # the lead is a share of the labels' varia
 
 @dataclass(frozen=True)
 class ViewedRows:
-    """A view, and the training rows as the learners get them: view.matrix(rows) @ expansion."""
+    """A view, and the training rows as the learners get them."""
 
     view: View
     matrix: Sparse  # (N, V); its rows have a mean squared length of about 1
-    expansion: Sparse | None = None  # (V, V), which gives each known token its characters
+    expansion: Sparse | None = None  # (V, V), from weights on the matrix to those on the view
 
     def term(self, weights: Iterable[Floats]) -> Viewed:
         """Make a term of each task's (V, K) weights on the matrix."""
@@ -44,7 +44,9 @@ def learn_sparse_views(training: TrainingSet, transform: Transform) -> list[View
     """Return the views in which some cell is filled."""
     if (size := sum(sum(map(len, column)) for column in training.texts)) > MAX_CHARACTERS:
         raise TooLarge(f"The texts have {size:,} characters; the limit of a fit is {MAX_CHARACTERS:,}.")
-    views = [_ngrams(training, column) for column in range(len(training.texts))]
+    views = [
+        _ngrams(training, column) for column, texts in enumerate(training.texts) if any(map(str.strip, texts))
+    ]
     if training.sparse is not None and training.sparse.nnz:
         views.append(_sparse_columns(training))
     if (levels := _rare_levels(training, transform)) is not None:
@@ -61,7 +63,7 @@ def embeddings(training: TrainingSet) -> list[Embedding]:
 
 def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
     """Weigh the terms by their inverse document frequency. The words count for as much as the characters."""
-    from scipy.sparse import block_array, diags_array, eye_array  # slow to load
+    from scipy.sparse import block_array, csr_array, diags_array, eye_array, vstack  # slow to load
 
     texts = training.texts[column][evenly(np.arange(len(training.labels)), _TEXTS_FOR_VOCABULARY)]
     terms = Counter(chain.from_iterable(with_pairs(tokens(text)) for text in texts))
@@ -77,23 +79,30 @@ def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
         (characters.columns(character_ngrams(term)) if " " not in term else [] for term in words.terms),
         len(characters.terms),
     ).matrix()
-    expansion = block_array(
+    n_words, width = len(words.terms), len(words.terms) + len(characters.terms) + 1
+    expansion = eye_array(width, dtype=np.float32) + block_array(
         [
-            [eye_array(len(words.terms), dtype=np.float32), spelling],
-            [None, eye_array(len(characters.terms), dtype=np.float32)],
+            [csr_array((n_words, n_words)), spelling, None],
+            [csr_array((width - n_words, n_words)), None, csr_array((width - n_words, 1))],
         ],
         format="csr",
+        dtype=np.float32,
     )
-    is_word = np.arange(expansion.shape[0]) < len(words.terms)
-    view = Ngrams(column, words, characters, np.ones(len(is_word), np.float32))
+    view = Ngrams(column, words, characters, np.ones(width, np.float32))
     matrix = view.matrix(training.rows) @ expansion
     n_rows, squares = _column_sums(matrix)
-    gain = _inverse_frequency(n_rows, matrix.shape[0])
-    for part in (is_word, ~is_word):
+    gain = np.append(_inverse_frequency(n_rows[:-1], matrix.shape[0]), 1).astype(np.float32)
+    for part in (slice(n_words), slice(n_words, -1)):
         gain[part] /= np.sqrt(2 * squares[part] @ gain[part] ** 2 / matrix.shape[0]) + 1e-9
-    gain = gain.astype(np.float32)
     matrix.data *= gain[matrix.indices]
-    return ViewedRows(replace(view, gain=gain), matrix, diags_array(1 / gain) @ expansion @ diags_array(gain))
+    # A missing text counts as the mean one, for as long as the training rows hold few to learn from.
+    mean = matrix.mean(axis=0) / (1 + squares[-1])
+    as_mean = vstack(
+        [csr_array((width - 1, width), dtype=np.float32), csr_array(mean[None], dtype=np.float32)]
+    )
+    return ViewedRows(
+        replace(view, gain=gain), matrix, diags_array(1 / gain) @ expansion @ diags_array(gain) + as_mean
+    )
 
 
 def _sparse_columns(training: TrainingSet) -> ViewedRows:

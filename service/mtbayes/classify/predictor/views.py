@@ -21,7 +21,8 @@ class Ngrams:
     """The square root of each term's count over the text's length in tokens, times the term's gain.
 
     The terms are tokens, pairs of tokens, and the runs of characters of those tokens that are not known. A
-    known token's weight includes that of its characters, which spares a prediction most of its work.
+    known token's weight includes that of its characters, which spares a prediction most of its work. The last
+    column says how far the text is missing: 1 if it has no known token, and 0 if half of them are known.
     """
 
     name: ClassVar[str] = "ngrams"
@@ -30,7 +31,7 @@ class Ngrams:
     column: int  # among the texts
     words: Vocabulary
     characters: Vocabulary
-    gain: Floats  # (V,), of the words and then of the characters
+    gain: Floats  # (V,), of the words, the characters and that column
 
     def matrix(self, features: Features) -> Sparse:
         return self.cells(features).matrix()
@@ -41,10 +42,11 @@ class Ngrams:
 
         def columns(text: str) -> list[int]:
             found = tokens(text)
-            lengths.append(len(found))
-            known = self.words.columns(with_pairs(found))
-            for token in self.words.unknown(found):
+            lengths.append(length := max(len(found), 1))
+            known, unknown = self.words.columns(with_pairs(found)), list(self.words.unknown(found))
+            for token in unknown:
                 known += [first + at for at in self.characters.columns(character_ngrams(token))]
+            known += [len(self.gain) - 1] * (length - 2 * (len(found) - len(unknown)))
             return known
 
         cells = Cells.counting(map(columns, features.texts[self.column]), len(self.gain))
