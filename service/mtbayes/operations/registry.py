@@ -6,6 +6,7 @@ from mtbayes.engine.operation import Operation
 from mtbayes.operations import (
     aliases,
     clustering,
+    dataset_rows,
     datasets,
     evaluation,
     fitting,
@@ -24,18 +25,8 @@ from mtbayes.operations import (
 
 # In the order in which /docs shows them.
 _MODULES = [
-    *(
-        datasets,
-        fitting,
-        prediction,
-        evaluation,
-        planning,
-        suggestion,
-        models,
-        importance,
-        model_files,
-        aliases,
-    ),
+    *(datasets, dataset_rows, fitting, prediction, evaluation, planning, suggestion),
+    *(models, importance, model_files, aliases),
     *(clustering, reduction, transform),
     *(risk, sweep, simulation),
 ]
