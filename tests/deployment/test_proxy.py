@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.harness import Client, free_port, wait_until
-from tests.api.test_pages import CHROMIUM
+from tests.browser.shared import CHROMIUM, press
 from tests.deployment.shared import RISK
 
 pytestmark = pytest.mark.skipif(
@@ -50,13 +50,17 @@ def proxied(server, tmp_path_factory):
             nginx.terminate()
 
 
-def test_both_pages_work(proxied):
+def test_both_views_and_the_docs_work(proxied):
     base, asked = str(proxied.base_url), []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(ignore_https_errors=True)
         page.on("request", lambda sent: asked.append(sent.url))
         page.goto(base)
         expect(page.locator("#risks td").nth(1)).to_contain_text("%")
+        page.get_by_role("link", name="Use your file", exact=True).click()
+        press(page, "Try a sample")
+        press(page, "Fit the model")
+        expect(page.locator("#suggested .row")).to_have_count(10)
         page.goto(f"{base}docs/")
         page.locator(".opblock-summary", has_text=re.compile(r"/bayes-risk(?!.?/)")).first.click()
         page.get_by_role("button", name="Execute").click()

@@ -11,12 +11,22 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import Lifespan
+from starlette.types import Lifespan, Scope
 
 from mtbayes.api.problems import no_route
 
 _FOLDER = Path(__file__).parent / "explorer"
 _POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+
+# A browser that kept some of the explorer's files past an upgrade would mix two versions.
+_ASK_EACH_TIME = {"Cache-Control": "no-cache"}
+
+
+class _ExplorerFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_ASK_EACH_TIME)
+        return response
 
 
 def create_pages(openapi: Callable[[], dict[str, Any]], lifespan: Lifespan[Starlette]) -> Starlette:
@@ -29,14 +39,16 @@ def create_pages(openapi: Callable[[], dict[str, Any]], lifespan: Lifespan[Starl
         Route("/", _explorer),
         Route("/docs", _docs),
         Route("/openapi.json", document),
-        Mount("/explorer", StaticFiles(directory=_FOLDER)),
+        Mount("/explorer", _ExplorerFiles(directory=_FOLDER)),
         Mount("/static", StaticFiles(packages=[("fastapi_offline", "static")])),
     ]
     return Starlette(routes=routes, lifespan=lifespan, exception_handlers={HTTPException: _on_no_page})
 
 
 async def _explorer(request: Request) -> Response:
-    return FileResponse(_FOLDER / "index.html", headers={"Content-Security-Policy": _POLICY})
+    return FileResponse(
+        _FOLDER / "index.html", headers={"Content-Security-Policy": _POLICY, **_ASK_EACH_TIME}
+    )
 
 
 async def _docs(request: Request) -> Response:

@@ -1,4 +1,4 @@
-// Calls to the public API, with the key that the user has entered. Every failure is an Error in plain words.
+// Calls to the public API, with the key that the user has entered. Whatever goes wrong is a Failure in plain words.
 
 import { find } from "./dom.js";
 
@@ -22,24 +22,59 @@ function markKey(message) {
   }
 }
 
-export async function post(route, body, signal) {
+// The server's own `detail` is there if it refused the request, and so asking again would not help.
+export class Failure extends Error {
+  constructor(message, detail) {
+    super(message);
+    this.detail = detail;
+  }
+}
+
+const refusal = ({ detail }) => new Failure(`The server refused this: ${detail}`, detail);
+
+// `body` is JSON text or a file. The reply is parsed JSON, or a Blob if `csv` is set.
+export async function send(route, { body, query = [], method = body ? "POST" : "GET", csv = false, signal } = {}) {
   const key = keyInput.value.trim();
-  // A header holds only ASCII, as every real key does.
-  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key.replace(/[^!-~]/g, "?")}` }) };
-  const response = await fetch(route, { method: "POST", headers, body, signal }).catch(() => {
-    throw new Error("The server does not answer.");
+  const headers = {
+    "Accept": csv ? "text/csv" : "application/json",
+    ...(body && { "Content-Type": body instanceof Blob ? "application/octet-stream" : "application/json" }),
+    ...(key && { Authorization: `Bearer ${key.replace(/[^!-~]/g, "?")}` }), // a header holds only ASCII, as every real key does
+  };
+  const address = query.length ? `${route}?${new URLSearchParams(query)}` : route;
+  const response = await fetch(address, { method, headers, body, signal }).catch(() => {
+    throw new Failure("The server does not answer.");
   });
-  const reply = await response.json().catch(() => null);
+  const reply = await (csv && response.ok ? response.blob() : response.json()).catch(() => null);
   if (response.status === 401 && reply) {
     markKey(key ? "The server does not know this key. Check it." : "This server needs a key. Enter yours here.");
-    throw new Error("Enter a valid API key at the top of the page.");
+    throw new Failure("Enter a valid API key at the top of the page.");
   }
-  if (response.ok && reply) {
+  if (response.ok && (reply || response.status === 204)) {
     markKey("");
     return reply;
   }
-  if (response.status < 500 && reply?.detail) throw new Error(`The server refused this: ${reply.detail}`);
-  throw new Error(`The server is down or busy (status ${response.status}).`);
+  if (response.status < 500 && reply?.detail) throw refusal(reply);
+  if (response.status === 413) throw new Failure("This is too large for the proxy in front of the server.");
+  throw new Failure(`The server is down or busy (status ${response.status}).`);
+}
+
+export const post = (route, request, options) => send(route, { body: JSON.stringify(request), ...options });
+
+// Runs a POST as a job, and tells `onProgress` of the job as it goes. The job is cancelled if the signal aborts.
+export async function runJob(operation, request, signal, onProgress) {
+  let job = await post("jobs", { operation, request }); // with no signal, as its id is needed to cancel it
+  try {
+    for (let pause = 100; ["queued", "running"].includes(job.status); pause = Math.min(1.3 * pause, 1000)) {
+      signal.throwIfAborted();
+      onProgress(job);
+      await new Promise((resolve) => setTimeout(resolve, pause));
+      job = await send(`jobs/${job.job_id}`, { signal });
+    }
+  } finally {
+    send(`jobs/${job.job_id}`, { method: "DELETE" }).catch(() => {}); // else it expires
+  }
+  if (job.status === "done") return job.result;
+  throw job.error ? refusal(job.error) : new Failure("It was cancelled on the server.");
 }
 
 export function curlLine(route, body) {

@@ -1,20 +1,15 @@
 // The replies of /bayes-risk and /plan, as sentences and tables.
 
-import { html, number, percent, quoted } from "../dom.js";
+import { html, noted, number, percent, quoted, strong, table } from "../dom.js";
 import { toApi, withUnit } from "./quantities.js";
 
 const NAMING = "once a few labels say which class is which";
+const MOST_OPTIONS = 6;
 const ACTIONS = {
   label_existing: (rows, task) => `label ${number(rows)} of the unlabelled rows of ${task}`,
   add_labeled: (rows, task) => `add ${number(rows)} labelled ${rows === 1 ? "row" : "rows"} to ${task}`,
   add_unlabeled: (rows, task) => `add ${number(rows)} unlabelled ${rows === 1 ? "row" : "rows"} to ${task}`,
 };
-
-const strong = (text) => html("strong", {}, text);
-const noted = (text, ...notes) => [text, ...notes.filter(Boolean).map((note) => html("small", {}, note))];
-const table = (header, rows) => html("table", {},
-  html("thead", {}, html("tr", {}, header.map((title) => html("th", { scope: "col" }, title)))),
-  html("tbody", {}, rows.map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell))))));
 
 export function sentence(reply, state) {
   const task = reply.tasks[state.focus];
@@ -50,11 +45,12 @@ export function planAnswer(reply, state) {
       ". To go lower, find columns that tell the classes apart better.")];
   }
   const step = (option) => ACTIONS[option.action](option.n_rows, quoted(option.task));
-  const left = reply.options.length - reaching.length;
+  const rest = reaching.length > MOST_OPTIONS ? "The other ways cost more." : reaching.length < reply.options.length && "No other single step gets there.";
   return [
-    say(`To get ${name} to ${target}, `, strong(step(reaching[0])), `. That costs ${number(reaching[0].cost)}.`),
-    table(["Each of these is enough", "Cost", "Error"], reaching.map((option) =>
+    say(`To get ${name} to ${target}, `, strong(step(reaching[0])), `. That costs ${number(reaching[0].cost)}.`,
+      reaching[0].up_to_label_swap && " A few labels must then still say which class is which."),
+    table(["Each of these is enough", "Cost", "Error"], reaching.slice(0, MOST_OPTIONS).map((option) =>
       [step(option), number(option.cost), noted(percent(option.risk), option.up_to_label_swap && NAMING)])),
-    ...(left ? [html("p", { class: "help" }, "No other single step gets there.")] : []),
+    ...(rest ? [html("p", { class: "help" }, rest)] : []),
   ];
 }

@@ -1,6 +1,6 @@
 // The inputs. Each writes to its path in the state and calls `edited`. `replace` makes a step in the history.
 
-import { find, html } from "../dom.js";
+import { button, find, html } from "../dom.js";
 import { PRICES, QUANTITIES, SWEPT } from "./quantities.js";
 import { addTask, ALL_TASKS, MOST_TASKS, removeTask, sweepOver } from "./state.js";
 
@@ -51,9 +51,9 @@ export function buildControls(state, edited, replace) {
       replace((next) => removeTask(next, index));
       find("#add-task").focus({ preventScroll: event.detail > 0 });
     };
-    const button = html("button", { type: "button", "aria-label": `Remove ${whose}`, disabled: state.tasks.length < 2, onclick: remove }, "Remove");
+    const remover = button("Remove", remove, { "aria-label": `Remove ${whose}`, disabled: state.tasks.length < 2 });
     return html("fieldset", {}, html("legend", {}, `Task ${index + 1}`),
-      field(`${path}.name`, "Name", name, { after: button, title: `Name of ${whose}` }),
+      field(`${path}.name`, "Name", name, { after: remover, title: `Name of ${whose}` }),
       ["labeled", "unlabeled", "snr"].map(slider),
       html("details", { open: task.label_noise !== 0 || task.positive_share !== 50 },
         html("summary", {}, "Wrong labels and uneven classes"), ["label_noise", "positive_share"].map(slider)));
@@ -89,7 +89,7 @@ export function buildControls(state, edited, replace) {
     "At 100% the classes of two tasks differ in the same way. At 0% they are unrelated, and at -100% opposite."));
   find("#shared").replaceChildren(find("#shared legend"), quantity("dimension", "dimension"), quantity("n_classes", "n_classes"),
     html("label", {}, center, " The midpoint of the classes is known"),
-    html("p", { class: "help" }, "That helps with uneven classes, and is rarely so."));
+    html("p", { class: "help" }, "Tick this only if zero lies halfway between the classes in every column, which is rare."));
   find("#plan .choices").replaceChildren(
     field("focus", "For task", html("select", { onchange: writes("focus") }, taskOptions(state.focus))),
     ...["target", ...PRICES].map((name) => quantity(name, name)));
@@ -105,7 +105,7 @@ export function buildControls(state, edited, replace) {
 // Marks these fields, and no others.
 export function markFaults(faults) {
   const messages = new Map(faults);
-  for (const input of document.querySelectorAll("#planner .field [name]")) {
+  for (const input of document.querySelectorAll("#planner-view .field [name]")) {
     const message = messages.get(input.name) ?? "";
     input.setAttribute("aria-invalid", Boolean(message));
     document.getElementById(`${input.name}-fault`).textContent = message;

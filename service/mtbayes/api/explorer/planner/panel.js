@@ -1,8 +1,8 @@
 // A section of the page that shows the reply to one request. It keeps its last reply, marked as out of date,
 // for as long as that does not answer what is on screen.
 
-import { curlLine, post } from "../api.js";
-import { find, html } from "../dom.js";
+import { curlLine, send } from "../api.js";
+import { button, find, html } from "../dom.js";
 
 const PATIENCE_MS = 1000; // for a request that no longer matters
 const TIME_LIMIT_MS = 60_000;
@@ -43,12 +43,12 @@ export function panel(name, { route, faults, request, draw, onStatus = () => {} 
     const asked = wanted;
     inFlight = new AbortController();
     const limit = setTimeout((own) => own.abort(), TIME_LIMIT_MS, inFlight);
-    const outcome = await post(route, asked.body, inFlight.signal).catch((error) => error);
+    const outcome = await send(route, { body: asked.body, signal: inFlight.signal }).catch((error) => error);
     clearTimeout(limit);
     inFlight = null;
     if (!(outcome instanceof Error)) show(outcome, asked);
     if (asked !== wanted) return settle();
-    if (outcome instanceof Error) return mark("failed", outcome.message, " ", html("button", { type: "button", onclick: retry }, "Try again"));
+    if (outcome instanceof Error) return mark("failed", outcome.message, " ", button("Try again", retry));
     return mark("current");
   }
 

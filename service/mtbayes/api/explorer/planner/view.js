@@ -1,7 +1,7 @@
 // The planner: tasks that the user describes, and what the theory says of them.
 
 import { whenTheKeyChanges } from "../api.js";
-import { find, html } from "../dom.js";
+import { button, find } from "../dom.js";
 import { planAnswer, riskTable, sentence } from "./answers.js";
 import { curveChart, mapChart } from "./charts.js";
 import { axisFaults, planFaults, taskFaults } from "./checks.js";
@@ -35,17 +35,19 @@ let state, panels, addressUpdate;
 function markTheAnswer(kind, reason) {
   const showTheField = () => find('#controls [aria-invalid="true"]').focus();
   find("#answer").dataset.state = kind;
-  find("#out-of-date").replaceChildren(reason, ...(kind === "blocked" ? [" ", html("button", { type: "button", onclick: showTheField }, "Show it")] : []));
+  find("#out-of-date").replaceChildren(reason, ...(kind === "blocked" ? [" ", button("Show it", showTheField)] : []));
 }
 
 function refresh() {
+  if (find("#planner-view").hidden) return;
+  find("#to-planner").hash = toHash(state); // so that the work is still here after a visit to another view
   markFaults(Object.values(PANELS).flatMap(({ faults }) => faults(state)));
   panels.forEach((update) => update(state));
 }
 
 function saveAddress() {
   clearTimeout(addressUpdate);
-  history.replaceState(null, "", toHash(state));
+  if (!find("#planner-view").hidden) history.replaceState(null, "", toHash(state));
 }
 
 function edited() {
@@ -74,30 +76,38 @@ function openAddress() {
   refresh();
 }
 
+// A page that comes over plain HTTP from another machine has no `navigator.clipboard`.
+function copyTheOldWay(text) {
+  const put = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", put);
+  const copied = document.execCommand("copy");
+  document.removeEventListener("copy", put);
+  return copied;
+}
+
 async function copyLink() {
   saveAddress();
-  try {
-    await navigator.clipboard.writeText(location.href);
-    find("#share span").textContent = "Copied.";
-  } catch {
-    find("#share span").textContent = "The browser does not allow that here. Copy the address from its address bar.";
-  }
+  const copied = await (navigator.clipboard?.writeText(location.href).then(() => true, () => false) ?? copyTheOldWay(location.href));
+  find("#share span").textContent = copied ? "Copied." : "The browser does not allow that here. Copy the address from its address bar.";
 }
 
 export function startPlanner() {
   panels = Object.entries(PANELS).map(([name, options]) => panel(name, options));
   find("#presets").append(...Object.entries(PRESETS).map(([title, preset]) =>
-    html("button", { type: "button", onclick: () => replace((next) => Object.assign(next, structuredClone(preset))) }, title)));
+    button(title, () => replace((next) => Object.assign(next, structuredClone(preset))))));
   find("#controls").addEventListener("submit", (event) => event.preventDefault());
   find("#link").addEventListener("click", copyLink);
-  find("#planner").addEventListener("retry", refresh);
+  find("#planner-view").addEventListener("retry", refresh);
+  addEventListener("click", (event) => event.target.closest("a") && saveAddress()); // so that Back finds the last edit
   whenTheKeyChanges(refresh);
-  addEventListener("popstate", openAddress);
-  openAddress();
 
   let width = find("#results").clientWidth;
   addEventListener("resize", () => width !== (width = find("#results").clientWidth) && refresh());
   // The answer stays at the top of the window, and nothing may be scrolled to a place behind it.
   new ResizeObserver(() =>
     document.documentElement.style.setProperty("--answer-height", `${find("#answer").offsetHeight}px`)).observe(find("#answer"));
+  return openAddress;
 }

@@ -1,42 +1,22 @@
-"""The explorer and /docs, in a real browser."""
+"""The view that plans with no data."""
 
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
+from tests.browser.shared import assert_marked, field, press
+
 PANELS = ("#risks", "#plan", "#curve", "#map")
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def tab():
-    """One for all the tests, with a list of what went wrong in it."""
-    with sync_playwright() as playwright:
-        browser, faults = playwright.chromium.launch(executable_path=CHROMIUM), []
-        page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        own = ("http://127.0.0.1:", "data:")
-        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
-        yield page, faults
 
 
 @pytest.fixture
-def page(tab, server):
-    page, faults = tab
-    faults.clear()
-    page.set_viewport_size({"width": 1280, "height": 800})
+def page(page, server):
     page.goto(server.url)
     settled(page)
-    yield page
-    page.unroute_all()
-    assert faults == []
+    return page
 
 
 def settled(page, state="current", panels=PANELS):
@@ -48,26 +28,14 @@ def first_risk(page):
     return page.locator("#risks td").nth(1)
 
 
-def field(page, label):
-    return page.get_by_label(label, exact=True)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).first.click()
-
-
-def assert_marked(page, label, words):
-    expect(field(page, label)).to_have_attribute("aria-invalid", "true")
-    expect(field(page, label)).to_have_accessible_description(re.compile(words))
-
-
 def test_it_opens_on_the_readmes_case_in_rows_and_labels(page):
     expect(page.locator("#sentence")).to_have_text(
         re.compile(r"On “new”.* 11\.8% of future rows wrong.* 24\.5%")
     )
     expect(field(page, "Unlabelled rows of task 1")).to_have_value("100")
     expect(field(page, "Labelled rows of task 2")).to_have_value("200")
-    for term in page.locator("#risks th").all_text_contents():
+    expect(page.locator("#planner-view .intro")).to_contain_text("A task is")
+    for term in page.locator("#risks th").all_text_contents()[1:]:
         expect(page.locator("#risks dl")).to_contain_text(term, ignore_case=True)
     assert not re.search(r"\b(alpha|eta|snr|swap|Figure)\b", page.locator("body").inner_text())
 
@@ -195,6 +163,10 @@ def test_a_slider_moves_by_keyboard_and_the_link_is_copied_restores_it_and_says_
     page.get_by_role("button", name="Copy a link").press("Enter")
     expect(page.locator("#share")).to_contain_text("Copied.")
     link = page.evaluate("navigator.clipboard.readText()")
+    field(page, "Target error").fill("8")
+    page.evaluate("window.held = navigator.clipboard; Object.defineProperty(navigator, 'clipboard', {}) && 0")
+    press(page, "Copy a link")  # as over plain HTTP
+    assert page.evaluate("held.readText()") == page.url != link
     page.goto("about:blank")
     page.goto(link)
     expect(page.locator("#risks tbody")).to_have_text(shown)
@@ -260,12 +232,3 @@ def test_it_asks_for_a_key_keeps_it_for_the_tab_and_out_of_the_link(page, keyed)
     expect(first_risk(page)).to_contain_text("%")
     press(page, "Copy a link")
     assert "a-key" not in page.url + page.content()
-
-
-def test_docs_work_offline_start_with_the_usual_path_and_link_back(page, server):
-    page.goto(f"{server.url}/docs")
-    expect(page.locator(".info li strong")).to_have_text(["Upload", "Fit", "Predict"])
-    assert page.get_by_role("link", name="the explorer").evaluate("link => link.href") == f"{server.url}/"
-    page.locator(".opblock-summary", has_text=re.compile(r"/bayes-risk(?!.?/)")).first.click()
-    page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text("risk_alone")
