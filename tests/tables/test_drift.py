@@ -62,6 +62,12 @@ def test_one_row_is_enough():
     assert "reading" not in found
 
 
+def test_zeros_do_not_hide_the_one_cell_that_shows_another_unit():
+    table = draw(10, 1)
+    table.features[:, NAMES.index("flag")] = [12] + [0] * 9
+    assert warnings(table).startswith("Column 'flag' is far from its usual values in 1 of 10")
+
+
 def test_new_categories_and_gaps_count_once_they_are_most_of_the_rows():
     table = draw(50, 1)
     table.categories["shop"] = Coded.of([f"new{row}" for row in range(50)])

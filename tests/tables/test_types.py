@@ -3,8 +3,10 @@
 import gzip
 import json
 import zipfile
+from datetime import time
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -104,6 +106,14 @@ def test_every_format_gives_the_same_table(form):
         (["1,5"] * 200 + ["1.000"], ";", [1.5] * 200 + [1000]),
         (["7"] * 200 + ["1,000.5", "NA"], ",", [7] * 200 + [1000.5, np.nan]),
         (["TRUE", "false", ""], ",", [1, 0, np.nan]),
+        (["1.5", "-", "\u2013", "#NV", "-2"], ",", [1.5, np.nan, np.nan, np.nan, -2]),
+        ([" $1,200.50 ", " $-   ", " $(4.25)", " $   7.00 "], ",", [1200.5, 0, -4.25, 7]),
+        ([" 1,200.50 ", " -   ", " (4.25)"], ",", [1200.5, 0, -4.25]),
+        (["1.200,50 €", " -   € ", "3,20-"], ";", [1200.5, 0, -3.2]),
+        (["1 200,50 zł", "3 zł"], ";", [1200.5, 3]),
+        (["1.200,50 kr.", "3 kr."], ";", [1200.5, 3]),
+        (["Rs. 950", "Rs.12"], ",", [950, 12]),
+        (["₺12.50", "SEK 3", "1500円"], ",", [12.5, 3, 1500]),
     ],
 )
 def test_numbers_as_people_write_them(cells, separator, expected):
@@ -119,6 +129,11 @@ def test_numbers_as_people_write_them(cells, separator, expected):
         ["13.03.2024", "04.03.2024"],
         ["13 March 2024", "Mar 4th, 2024"],
         ["13-Mar-24", "Mon, 4 Mar 2024"],
+        ["13MAR2024", "04MAR2024:00:00:00"],
+        ["13. 3. 2024", "4.3.2024 0.00"],
+        ["2024年3月13日", "2024. 3. 4."],
+        ["Wed Mar 13 00:00:00 +0000 2024", "Mon Mar  4 00:00:00 2024"],
+        ["2024-03-12 24:00:00 CET", "March 4, 2024 at 12:00 a.m."],
     ],
 )
 def test_dates_as_people_write_them(cells):
@@ -136,6 +151,11 @@ def test_dates_as_people_write_them(cells):
         (["1.2.10", "1.3.11"] * 9, "version", "category"),
         ([5, 3, 9], "No.", "ignored"),
         (["02134", "10001"] * 9, "zip", "category"),
+        (["8:00-10:00", "8:00-12:00"] * 9, "slot", "category"),
+        (["+", "-"] * 9, "test", "category"),
+        (["1", "2-", "3-", "2+", "1-"] * 9, "grade", "category"),
+        (["Jan 2024", "02/2024"], "month", "date"),
+        (["NA"] * 60 + [f"left for {row} days" for row in range(12)], "note", "text"),
         (["[1, 2.5]", "[0, -1]", ""], "e", "vector"),
         (["这个产品非常好用我很喜欢", "质量太差了不会再买了", "还可以吧价格有点贵"], "review", "text"),
         ([f"shop {row % 15_000}" for row in range(30_000)], "shop", "category"),
@@ -160,6 +180,37 @@ def test_a_type(cells, name, kind):
 )
 def test_no_row_of_text_is_taken_for_a_header_or_cut_into_words(text, n_rows, types):
     assert (len(read(text)), kinds(read(text))) == (n_rows, types)
+
+
+def test_a_time_of_day_is_the_same_in_a_text_file_and_in_a_workbook():
+    book = openpyxl.Workbook()
+    for row in (["c", "x"], [time(8, 30), 5], [time(21, 0, 36), 5]):
+        book.active.append(row)
+    training = column(["08:30", "9:00:36 PM"])
+    assert_array_equal(training.dates["c"], read(written(book.save)).dates["c"])
+    assert_allclose(Encoding.learn(training).features(training).dense[:, -1], [8.5, 21.01])
+
+
+@pytest.mark.parametrize("text", [CLEAN, FRAME[["port", "label"]].to_csv(index=False)])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_files_joined_end_to_end_have_one_header(text, mark):
+    assert content_id(read((mark + text) * 2)) == content_id(read(text + text.split("\n", 1)[1]))
+
+
+def test_years_beside_names_are_a_header():
+    rows = "".join(f"c{row % 3},{row},{row**3},7,{5000 * row},1\n" for row in range(9))
+    assert read("country,2000,2001,2002,2003,2004\n" + rows).columns[0] == "2000"
+
+
+def test_a_column_that_was_empty_in_training_may_hold_anything():
+    rows, warnings = read_for(read("remark,x,label\n,1,a\n,2,b\n"), "remark,x\ncall back,2\n")
+    assert_array_equal(rows.dense, [[np.nan, 2]])
+    assert not warnings
+
+
+def test_one_row_with_no_header_needs_no_line_end():
+    training = read("39,Private,a\n50,State,b\n41,State,a\n", label="column_3")
+    assert_array_equal(read_for(training, "45,State")[0].dense, [[45, 1]])
 
 
 def test_letter_case_parts_short_codes_but_not_words():

@@ -37,6 +37,8 @@ class Converter:
         self.date_orders: dict[str, Order] = {}  # of the columns where it matters
 
     def numbers(self, position: int) -> Floats:
+        if self.sheet.names[position] in self.options.never_filled:
+            return np.full(len(self.sheet), np.nan)
         column, (places, cells) = self._raw(position), self._written(position)
         marks = [self.options.decimal] if self.options.decimal else possible_marks(cells)
         if len(marks) == 2 and (doubtful := first_ambiguous(cells)):
@@ -53,7 +55,7 @@ class Converter:
         if isinstance(column, np.ndarray) and column.dtype.kind == "M":
             return np.asarray((column - np.datetime64(0, "s")) / _SECONDS)
         column = self._raw(position)
-        places, cells = present(list(map(str, column.values)))
+        places, cells = present([str(value).strip() for value in column.values])
         matters = depends_on_order(cells)
         orders = [self.options.date_order] if self.options.date_order else ORDERS[: 1 + matters]
         readings = {order: parse_dates(cells, order) for order in orders}
@@ -170,7 +172,7 @@ class Converter:
 
     def _settled(self, position: int, cells: list[str], doubtful: str) -> Mark:
         """Choose the mark for cells such as 1.250, which are decimals only in their file's usual mark."""
-        as_decimal: Mark = "point" if "." in doubtful else "comma"
+        as_decimal: Mark = "comma" if "," in doubtful else "point"
         if self._file_mark:
             return self._file_mark
         if as_decimal == self.sheet.usual_mark and not may_group(cells):
@@ -183,10 +185,7 @@ class Converter:
         )
 
     def _misfit(self, position: int, value: int, expected: str) -> UnreadableFile:
-        cell, name = (
-            self.sheet.at(self._raw(position).first_row(value), position),
-            self.sheet.names[position][:40],
-        )
+        cell, name = self.sheet.at(self._raw(position).first_row(value), position), self.sheet.names[position]
         other_ways = (
             "" if self.options.types is not None else f", or pass categorical={name} or ignore={name}"
         )

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from mtbayes import limits
-from mtbayes.arrays import Bools
+from mtbayes.arrays import Bools, Ints
 from mtbayes.errors import UnreadableFile
 from mtbayes.progress import checkpoint
 from mtbayes.tables.assembly import assemble
@@ -39,7 +39,7 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
 def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
     first = head(data, dialect)
     rows = [row for row, _ in first]
-    if line_end(data).encode() not in data and rows and (options.types is None or any(map(is_text, rows[0]))):
+    if line_end(data).encode() not in data and rows and not _is_row_to_predict(rows[0], options):
         raise UnreadableFile("The file has no rows below its first line.")
     layout = find_layout(rows, options)
     roles = assign_roles(layout.header, layout.width, options)
@@ -67,8 +67,30 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
         if len(answered) != len(frame):  # Polars does not end a line at a lone carriage return
             frame = _read_carefully(data, dialect, layout)
     frame, row_numbers = without_empty_rows(frame, roles, layout.start + 1, answered)
+    if len(repeats := _repeated_headers(frame, layout.header or ())):
+        kept = ~np.isin(np.arange(len(frame)), repeats)
+        frame, row_numbers = frame.filter(kept), row_numbers[kept]
     sheet = sheet_of(_with_plain_numbers(frame, plain, mark, is_sure=seen is not None), roles, row_numbers)
     return assemble(replace(sheet, typed_by_hand=True, usual_mark=usual, seen_mark=seen), roles, options)
+
+
+def _is_row_to_predict(row: Row, options: ReadOptions) -> bool:
+    """Tell a lone row from a file that has lost its line ends."""
+    return options.types is not None and (
+        len(row) <= len(options.headerless_columns) or not any(map(is_text, row))
+    )
+
+
+def _repeated_headers(frame: pl.DataFrame, header: Row) -> Ints:
+    """Return the rows that spell the header again, as where files were joined end to end."""
+    names = {at: name.strip() for at, name in enumerate(header[:_COLUMNS_LOOKED_AT]) if is_text(name)}
+    if len(names) < 2 or any(frame.to_series(at).dtype != pl.String for at in names):
+        return np.empty(0, np.intp)
+    rows = np.arange(len(frame))
+    for at, name in names.items():
+        is_name = frame.to_series(at).gather(rows).str.strip_chars('\ufeff" ') == name
+        rows = rows[is_name.fill_null(False).to_numpy()]
+    return rows
 
 
 def _mark_of(columns: list[Row]) -> Mark | None:

@@ -20,6 +20,7 @@ _SAMPLE_CELLS, _LEAST_TASK_ROWS = 200_000, 20
 _BULK = (0.1, 0.9)  # quantiles; the bounds lie as far again beyond them
 _FAR_RANGES = 2.0  # how many times the training range a cell must lie beyond it
 _CHANCE = 1e-4  # of a false warning, for one column and one way
+_CHANCE_OF_ANY = 0.02  # over all the columns, where the chance is only bounded, and loosely
 _ROWS_FOR_BULK = 8  # fewer rows are judged by the whole range alone
 _PRIOR_ROWS = 2  # keeps one odd row in a tiny task from counting as a large share
 _MOST_SENTENCES = 5
@@ -91,14 +92,20 @@ class Drift:
                 found[width + at] = f"has a category that training never saw in {_of(count, n_rows)}"
         for at, count in self._too_many(gaps, self.missing, least_share=0.5):
             found[at] = f"is empty in {_of(count, n_rows)}, unlike in training"
-        outlying = self._too_many(_outside(numbers, self.far), 0.0, least_share=0)
-        if n_rows >= _ROWS_FOR_BULK:
-            outlying += self._too_many(_outside(numbers, self.bulk), self.outside_bulk, least_share=0.1)
-        for at, count in outlying:
+        for at, count in self._outlying(numbers):
             low, high = self.extremes[:, at]
             seen = f"training saw {low:g} to {high:g}"
             found[at] = f"is far from its usual values in {_of(count, n_rows)}; {seen}"
         return _sentences(found, names()) if found else []
+
+    def _outlying(self, numbers: Floats) -> list[tuple[int, int]]:
+        far, found = _outside(numbers, self.far), []
+        if far.any():  # a zero is the same in any unit, so it does not speak for the other cells
+            n_telling = np.count_nonzero(far | (np.abs(numbers) > 0), axis=0)
+            found = self._too_many(far, 0.0, least_share=0, n_telling=n_telling)
+        if len(numbers) >= _ROWS_FOR_BULK:
+            found += self._too_many(_outside(numbers, self.bulk), self.outside_bulk, least_share=0.1)
+        return found
 
     def _plainly_ordinary(self, rows: Features) -> bool:
         """Clear one row in one step, as most calls send no more."""
@@ -115,21 +122,30 @@ class Drift:
         low, high = np.hstack([self.far, np.tile([[-np.inf], [np.inf]], len(self.new_levels))])
         return low, high, self.missing[: len(low)] > _CHANCE
 
-    def _too_many(self, odd: Bools, usual: Floats | float, least_share: float) -> list[tuple[int, int]]:
-        """Return each column with too many of these (N, D) odd cells, and their number."""
+    def _too_many(
+        self, odd: Bools, usual: Floats | float, least_share: float, n_telling: Ints | None = None
+    ) -> list[tuple[int, int]]:
+        """Return each column with too many of these (N, D) odd cells, and their number.
+
+        What training never saw is too many once it is most of the rows, or of the `n_telling` cells.
+        """
         if not odd.any():
             return []
         n_rows, counts = len(odd), np.count_nonzero(odd, axis=0)
         share = counts / n_rows
         # The chance that so many of the new rows and the training rows together are odd only among the new.
         by_luck = counts * np.log(n_rows / (n_rows + self.n_rows))
-        never_seen = (usual == 0) & ((by_luck < np.log(_CHANCE)) | (2 * counts > n_rows))
+        most = 2 * counts > (n_rows if n_telling is None else n_telling)
+        never_seen = (usual == 0) & ((by_luck < np.log(_CHANCE)) | most)
         # Otherwise Chernoff's bound on the binomial tail, for as many rows as both samples can speak for.
         with np.errstate(all="ignore"):
             divergence = share * np.log(share / usual) + np.nan_to_num(
                 (1 - share) * np.log((1 - share) / (1 - usual))
             )
-        unlikely = (usual > 0) & (divergence / (1 / n_rows + 1 / self.n_rows) > -np.log(_CHANCE))
+        n_effective = 1 / (
+            1 / n_rows + 2 / self.n_rows
+        )  # the training rows also set the bounds, so count half
+        unlikely = (usual > 0) & (n_effective * divergence > np.log(odd.shape[1] / _CHANCE_OF_ANY))
         much_higher = share >= np.maximum(least_share, 2 * usual)
         return [(at, counts[at]) for at in np.flatnonzero((never_seen | unlikely) & much_higher).tolist()]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -117,12 +118,14 @@ class Encoding:
     @cached_property
     def read_options(self) -> ReadOptions:
         """Return how to read new rows: by the stored types, not by a new guess."""
+        unseen = np.isnan(self.drift.extremes[0]) if self.drift else ()
         return ReadOptions(
             **dict[str, Any](self.role_columns),
             missing="refuse" if self.fill_values is None else "fill",
             types=self.types,
             date_orders=self.date_orders,
             headerless_columns=self.headerless_columns,
+            never_filled=set(compress(self.columns or (), unseen)),
         )
 
     def features(self, table: Table, keep_missing: bool = False) -> Features:

@@ -79,7 +79,7 @@ def _column(series: pl.Series, name: str) -> Column:
     elif dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise UnreadableFile(
             f"Column {quoted(name)} holds neither numbers, text nor lists of numbers. "
-            f"Spread it over plain columns, or pass ignore={name[:40]}."
+            f"Spread it over plain columns, or pass ignore={name}."
         )
     elif not (dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean):
         series = series.cast(pl.String)

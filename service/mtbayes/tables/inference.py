@@ -78,15 +78,17 @@ def type_of(name: str, column: Column) -> Verdict:
         cells = [cell for value in column.values[:_PROBED_ROWS] if not is_missing(cell := str(value).strip())]
     if not cells:
         return Verdict("number", "It is empty.")
+    n_filled = len(codes) * len(cells) // max(len(sample), len(cells))  # NA counts as little as an empty cell
     if _mostly(cells, set(filter(is_number, set(cells)))):
         if not any(map(_PADDED.fullmatch, cells)):
             return NUMBERS
-        return _words(name, column, cells, "Its numbers have leading zeros, as codes do.")
+        return _words(name, column, cells, n_filled, "Its numbers have leading zeros, as codes do.")
     if _mostly(cells, set(filter(is_date, set(cells)))):
         return Verdict("date", "Its cells are dates.")
     if all(map(_VECTOR.fullmatch, cells[:10])):
         return Verdict("vector", "Its cells are lists of numbers.")
-    return _words(name, column, cells, f"It has {len(column.values):,} distinct values that are not numbers.")
+    why_category = f"It has {len(column.values):,} distinct values that are not numbers."
+    return _words(name, column, cells, n_filled, why_category)
 
 
 def _mostly(cells: list[str], fitting: set[str]) -> bool:
@@ -100,8 +102,8 @@ def _mostly(cells: list[str], fitting: set[str]) -> bool:
     )
 
 
-def _words(name: str, column: RawColumn, cells: list[str], why_category: str) -> Verdict:
-    n_filled, n_distinct = int(np.sum(column.codes != EMPTY)), len(column.values)
+def _words(name: str, column: RawColumn, cells: list[str], n_filled: int, why_category: str) -> Verdict:
+    n_distinct = len(column.values) - sum(is_missing(str(value)) for value in column.values[:_PROBED_ROWS])
     n_words = np.mean([len(cell.split()) + len(_UNSPACED_SCRIPT.findall(cell)) for cell in cells])
     varied = 2 * n_distinct > n_filled
     if (n_words >= _SENTENCE_WORDS and (varied or n_distinct > _ROWS_TO_IDENTIFY)) or (

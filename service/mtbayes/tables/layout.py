@@ -187,6 +187,7 @@ def _as_a_scale(rows: Sequence[Row], numeric: list[int]) -> tuple[bool, bool]:
     if not ((steps > 0).all() or (steps < 0).all()) or not (years or len(first) > 2):
         return far and (whole_over_fractions or len(rest) >= _ROWS_TO_STAND_APART), False  # codes, perhaps
     signs = far + whole_over_fractions + (even and (years or len(first) > 3))
+    signs += even and years and len(first) > 4
     return signs > 0, signs > 1
 
 

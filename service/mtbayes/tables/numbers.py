@@ -11,21 +11,29 @@ from mtbayes.arrays import Floats
 Mark = Literal["point", "comma"]  # the decimal mark
 MARKS: tuple[Mark, Mark] = ("point", "comma")
 # What marks a missing cell among numbers or dates. Among words, "none" or "NA" may be a category.
-MISSING_MARKS = {"", "?", ".", "na", "n/a", "<na>", "nan", "nat", "null", "none", "\\n"} | {
-    f"#{error}" for error in ("n/a", "div/0!", "value!", "name?", "ref!", "num!", "null!")
+MISSING_MARKS = {
+    *("", "?", ".", "..", "-", "--", "\u2013", "\u2014"),
+    *("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"),
+    *("#n/a", "#nv", "#n/d", "#n/b", "#div/0!", "#value!", "#name?", "#ref!", "#num!", "#null!"),
 }
 
 _GAPS = " \u00a0\u202f"
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|EUR|USD|GBP|CHF)"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}\$|[£¥฿\u20a0-\u20bf\uffe1\uffe5\uffe6円元원]|zł|Kč|Ft|lei|(?:kr|Rs|руб)\.?"
+    "|EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|TRY|RUB|BRL|MXN|ZAR|KRW|SGD|HKD|AED)"
+)
 _SIGN = "[-+\u2212]"
+_NIL = rf"{_CURRENCY}[{_GAPS}]*-|-[{_GAPS}]*{_CURRENCY}"  # zero, in a spreadsheet's format for accounts
+_PADDED_DASH = re.compile(" ?- {2,3}")  # the same, with no currency
 
 
 def _pattern(decimal: str, other: str) -> str:
     grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{sign}\d{{3}})+" for sign in (other, f"[{_GAPS}]", "['\u2019]"))
     indian = rf"[1-9]\d?(?:{other}\d\d)+{other}\d{{3}}"
     digits = rf"(?:(?:\d+|{grouped}|{indian})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][-+]?\d+)?"
-    amount = rf"{_SIGN}?(?:{_CURRENCY}[{_GAPS}]?{_SIGN}?)?{digits}(?:[{_GAPS}]?(?:%|{_CURRENCY}))?"
-    return rf"{amount}|\({amount}\)|(?i:[-+]?inf(?:inity)?|true|false)"
+    amount = rf"{_SIGN}?(?:{_CURRENCY}[{_GAPS}]*{_SIGN}?)?{digits}(?:[{_GAPS}]?(?:%|{_CURRENCY}))?"
+    in_accounts = rf"(?:{_CURRENCY}[{_GAPS}]*)?\({amount}\)|{digits}(?<={decimal}\d\d)-"
+    return rf"{amount}|{in_accounts}|{_NIL}|(?i:[-+]?inf(?:inity)?|true|false)"
 
 
 _PATTERNS = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
@@ -34,7 +42,9 @@ _OTHER_LINE = {
     mark: re.compile(rf"^(?!(?:{pattern})$)", re.ASCII | re.M) for mark, pattern in _PATTERNS.items()
 }
 _DECORATION = re.compile(rf"{_CURRENCY}|[{_GAPS}'\u2019%)]")
+_LAST_MINUS = re.compile(r"^(.*)-$", re.M)
 _TWO_SIGNS = re.compile(r"[-+]([-+])")
+_MARK = re.compile(r"\d[.,]|(?<![^\W\d])[.,]\d")  # but not the point of Rs.
 _ANY_MISSING = "|".join(map(re.escape, sorted(MISSING_MARKS)))
 _PLAIN = {
     mark: re.compile(
@@ -51,7 +61,10 @@ def is_missing(cell: str) -> bool:
 
 def present(cells: list[str]) -> tuple[list[int], list[str]]:
     """Return where the cells are not missing, and those cells, each stripped and on one line."""
-    cells = [cell.strip().replace("\n", " ") for cell in cells]
+    cells = [
+        "0" if cell.endswith("  ") and _PADDED_DASH.fullmatch(cell) else cell.strip().replace("\n", " ")
+        for cell in cells
+    ]
     places = [at for at, cell in enumerate(cells) if cell.lower() not in MISSING_MARKS]
     return places, cells if len(places) == len(cells) else [cells[at] for at in places]
 
@@ -82,7 +95,7 @@ def possible_marks(cells: Sequence[str]) -> list[Mark]:
 
 def first_ambiguous(cells: Sequence[str]) -> str | None:
     """Return a cell whose value depends on the mark, such as 1.250, given that both marks fit them all."""
-    return next((cell for cell in cells if "." in cell or "," in cell), None)
+    return next(filter(_MARK.search, cells), None)
 
 
 def may_group(cells: Sequence[str]) -> bool:
@@ -102,6 +115,8 @@ def parse_numbers(cells: Sequence[str], mark: Mark) -> Floats:
     signs = {"\u2212": "-", "(": "-"} | ({",": ""} if mark == "point" else {".": "", ",": "."})
     plain = _DECORATION.sub("", text).translate(str.maketrans(signs)).lower()
     plain = _TWO_SIGNS.sub(r"\1", plain).replace("true", "1").replace("false", "0")
+    if "-\n" in plain + "\n":
+        plain = _LAST_MINUS.sub(r"-0\1", plain)
     values = np.array(plain.split("\n") if cells else [], float)
     if "%" in text:
         values[["%" in cell for cell in cells]] /= 100

@@ -1,7 +1,7 @@
 """The rows of a file or of a request, whatever form they came in."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self, get_args
 
@@ -90,6 +90,7 @@ class ReadOptions:
     types: Mapping[str, Kind] | None = None
     date_orders: Mapping[str, Order] = field(default_factory=dict)
     headerless_columns: Sequence[str] = ()
+    never_filled: Collection[str] = ()  # numbers for want of a cell in training, which may now hold anything
 
 
 class Verdict(NamedTuple):
