@@ -96,6 +96,12 @@ def model(api, stored):
     return {"model_id": api.call("/fit-supervised", stored | LINEAR)["model_id"]}
 
 
+def test_a_fit_on_records_says_which_columns_it_left_out(api):
+    records = [{"order_id": f"A{row}", "x": row % 7, "label": row % 2} for row in range(30)]
+    reply = api.call("/fit-supervised", {"records": records} | LINEAR)
+    assert (reply["ignored_columns"], reply["n_features"]) == (["order_id"], 1)
+
+
 def test_an_upload_says_how_each_column_was_read(api):
     text = "n,price,note\n" + "".join(
         f"{row},{'?' if row < 2 else '1.250'},a few words on {row}\n" for row in range(N)

@@ -94,6 +94,7 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
         method=method,
         classes=training.classes,
         n_features=training.encoding.n_features,
+        ignored_columns=training.ignored_columns,
         tasks=tasks,
         correlation_matrix=fit.correlation,
         correlation_projected=training.correlation_projected,

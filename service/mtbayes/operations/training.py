@@ -31,6 +31,7 @@ class Training:
     tasks: list[str]
     classes: list[Label]
     ids: Coded | None
+    ignored_columns: list[str]
 
 
 def prepare(request: FitRequest, workspace: Workspace) -> Training:
@@ -63,6 +64,7 @@ def prepare(request: FitRequest, workspace: Workspace) -> Training:
         [str(name) for name in tasks.values],
         classes,
         table.ids,
+        list(table.identifiers),
     )
 
 

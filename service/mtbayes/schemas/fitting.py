@@ -172,6 +172,8 @@ class FitReply(Reply):
     method: Method
     classes: list[Label]
     n_features: int
+    ignored_columns: list[str]
+    """Those left out as identifiers or row numbers. An upload's options can give them another type."""
     tasks: list[FittedTask]
     correlation_matrix: FloatMatrix
     """Between the tasks, in their order: as given, or estimated."""

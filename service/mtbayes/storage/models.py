@@ -119,7 +119,7 @@ def _from_format_1(archive: Archive) -> Model:
         archive.description,
         encoding,
         predictor,
-        FitRecord(notes["fit"] | {"tasks": tasks}, curve, inferred),
+        FitRecord(notes["fit"] | {"tasks": tasks, "ignored_columns": []}, curve, inferred),
     )
 
 
