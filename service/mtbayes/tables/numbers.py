@@ -19,7 +19,7 @@ MISSING_MARKS = {
 
 _GAPS = " \u00a0\u202f"
 _CURRENCY = (
-    r"(?:[A-Z]{0,2}\$|[£¥฿\u20a0-\u20bf\uffe1\uffe5\uffe6円元원]|zł|Kč|Ft|lei|(?:kr|Rs|руб)\.?"
+    r"(?:[A-Z]{0,2}\$|[£¥฿\u20a0-\u20bf\uffe1\uffe5\uffe6円元원]|zł|Kč|Ft|lei|(?:kr|Rs|\u0440\u0443\u0431)\.?"
     "|EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|TRY|RUB|BRL|MXN|ZAR|KRW|SGD|HKD|AED)"
 )
 _SIGN = "[-+\u2212]"
