@@ -50,6 +50,25 @@ def test_labels_are_set_changed_and_taken_away(api, upload):
     assert reply["dataset_id"] == upload(after)
 
 
+@pytest.mark.parametrize("ids", [[f"C{row}x" for row in range(N)], range(500, 500 + N)])
+def test_rows_sent_again_are_refused_by_a_guessed_identifier(api, refused, upload, ids):
+    frame = FRAME.drop(columns="id").assign(customerID=ids)
+    both = api.call("/datasets/merge", {"dataset_ids": [upload(frame[:27]), upload(frame[27:])]})[
+        "dataset_id"
+    ]
+    assert both == upload(frame)
+    again = frame[28:].to_csv(index=False)
+    refused("/datasets/merge", {"dataset_ids": [both, upload(again)]}, "ignore=customerID")
+    told = api.call("/datasets?ignore=customerID", content=again)["dataset_id"]
+    assert api.call("/datasets/merge", {"dataset_ids": [both, told]})["n_rows"] == N + 2
+
+
+def test_a_new_code_may_look_like_a_number(api, upload):
+    frame = FRAME.assign(postcode=["01067", "80331", "80331"] * 9 + ["10115"] * 3)
+    reply = api.call("/datasets/merge", {"dataset_ids": [upload(frame[:27]), upload(frame[27:])]})
+    assert reply["dataset_id"] == upload(frame)
+
+
 def test_sparse_rows_take_the_width_of_the_widest(api, upload):
     parts = ["1 0:1 5:2\n", "0 3:1 900:4\n"]
     assert api.call("/datasets/merge", {"dataset_ids": list(map(upload, parts))})["dataset_id"] == upload(

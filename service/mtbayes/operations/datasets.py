@@ -8,7 +8,7 @@ import numpy as np
 
 from mtbayes import limits
 from mtbayes.engine.operation import Work, no_work, operation
-from mtbayes.errors import InvalidInput
+from mtbayes.errors import InvalidInput, TooLarge
 from mtbayes.operations.rows import labels_of, tasks_of
 from mtbayes.schemas.base import FileRequest, timestamp, to_plain
 from mtbayes.schemas.datasets import (
@@ -27,7 +27,7 @@ from mtbayes.schemas.specification import DEFAULT_TASK_NAMES
 from mtbayes.storage.archive import Json
 from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.merging import Change, label_sheet, merged, relabelled
+from mtbayes.tables.merging import Change, label_sheet, merged, relabelled, size_of_texts_and_vectors
 from mtbayes.tables.read import blaming_lost_line_ends, file_format, read_table
 from mtbayes.tables.table import EMPTY, ReadOptions, Table
 
@@ -82,8 +82,13 @@ def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
         raise InvalidInput("dataset_ids: one is given twice, which would double its rows.")
     tables: list[Table] = []
     changes: dict[str, Change] = {}
+    size = 0
     for at, dataset_id in enumerate(request.dataset_ids):
         table = _to_merge(dataset_id, workspace)
+        if (size := size + size_of_texts_and_vectors(table)) > limits.FILE_BYTES:
+            raise TooLarge(
+                f"The merged texts and vectors would pass the limit of {limits.FILE_BYTES:,} bytes."
+            )
         sheet = label_sheet(table, f"dataset_ids[{at}]") if at or not table.n_columns else None
         if sheet is None:
             tables.append(table)

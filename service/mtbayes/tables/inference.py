@@ -33,6 +33,11 @@ _VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\deE\s]*\]")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{2}")  # counts as a word
 
 
+def names_an_identifier(name: str) -> bool:
+    """Tell a name such as `customerID` from that of an index, which starts again in each file."""
+    return _ID_NAME.fullmatch(name) is not None and not _INDEX_NAME.fullmatch(name)
+
+
 def types_of_numbers(names: Sequence[str], numbers: Floats) -> dict[int, Verdict]:
     """Find, among (N, D) numbers, the columns that are no measurement: they count rows or identify things."""
     head = numbers[:_ROWS_TO_IDENTIFY]

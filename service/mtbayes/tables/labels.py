@@ -1,7 +1,7 @@
 """The type and spelling of labels, ids and categories."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,12 @@ class LevelIndex:
             return self._exact[value]
         level = canonical(value)
         return self._exact.get(level, self._loose.get(_loosely(level)))
+
+    def extend(self, levels: Mapping[str, int]) -> None:
+        """Add levels, with their positions."""
+        for level, position in levels.items():
+            self._loose.setdefault(_loosely(level), position)
+            self._exact.setdefault(level, position)
 
     @cached_property
     def _loose(self) -> dict[str, int]:

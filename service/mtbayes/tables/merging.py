@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mtbayes import limits
-from mtbayes.arrays import Floats
+from mtbayes.arrays import Floats, Texts
 from mtbayes.errors import InvalidInput, TooLarge, quoted
 from mtbayes.tables.alignment import aligned, cells_of, matches
-from mtbayes.tables.labels import LevelIndex, like_no_label
+from mtbayes.tables.inference import names_an_identifier
+from mtbayes.tables.labels import LevelIndex, canonical, like_no_label
 from mtbayes.tables.sparse_rows import SparseLayout, stacked
 from mtbayes.tables.table import (
     EMPTY,
@@ -61,6 +63,11 @@ def merged(tables: list[Table], only_task: str) -> Table:
         dates={name: np.concatenate([part.dates[name] for part in parts]) for name in first.dates},
         vectors={name: _vectors(name, [part.vectors[name] for part in parts]) for name in first.vectors},
         texts={name: np.concatenate([part.texts[name] for part in parts]) for name in first.texts},
+        identifiers={
+            name: _identifiers(name, tables)
+            for name in kinds
+            if name not in types and names_an_identifier(name)
+        },
         sparse=_sparse([part.sparse for part in parts]),
         date_orders=date_orders,
         headerless_columns=first.headerless_columns,
@@ -68,6 +75,12 @@ def merged(tables: list[Table], only_task: str) -> Table:
             name: Verdict(kind, "It is so in the largest data set.") for name, kind in (kinds | types).items()
         },
     )
+
+
+def size_of_texts_and_vectors(table: Table) -> int:
+    """Count their characters and bytes, of which a table's shape says nothing."""
+    n_characters = sum(sum(map(len, column)) for column in table.texts.values())
+    return n_characters + sum(block.nbytes for block in table.vectors.values())
 
 
 def label_sheet(table: Table, source: str) -> dict[str, Change] | None:
@@ -153,13 +166,15 @@ def _empty_columns(table: Table) -> set[str]:
 
 
 def _check_convertible(name: str, decided: tuple[Table, str, Kind], other: tuple[Table, str, Kind]) -> None:
-    """Words are categories or text alike. Codes that look like numbers must be categories already."""
+    """Words are categories or text alike. Numbers pass for categories that they spell, or for codes."""
     kind, other_kind = decided[2], other[2]
     if other_kind in (kind, "ignored") or {kind, other_kind} == _WORDS:
         return
     if (kind, other_kind) == ("category", "number"):
-        known = LevelIndex([str(value) for value in decided[0].categories[decided[1]].values])
-        if all(known.find(cell) is not None for cell in set(cells_of(*other)) if cell == cell):
+        levels = [str(value) for value in decided[0].categories[decided[1]].values]
+        known, are_codes = LevelIndex(levels), all(map(str.isdigit, levels))
+        cells = {cell for cell in cells_of(*other) if cell == cell}
+        if all(known.find(cell) is not None or (are_codes and cell % 1 == 0) for cell in cells):
             return
     raise InvalidInput(
         f"dataset_ids: column {quoted(name)} has the type {kind} in one and {other_kind} in another. "
@@ -170,18 +185,21 @@ def _check_convertible(name: str, decided: tuple[Table, str, Kind], other: tuple
 def _joined(columns: Sequence[Coded | None], n_rows: list[int]) -> Coded:
     """Join columns. A value takes its spelling from an earlier one, as it would from a model."""
     values: list[Label] = []
-    codes = []
+    earlier, codes = LevelIndex([]), []
     for column, length in zip(columns, n_rows, strict=True):
         column = column or Coded([], np.full(length, EMPTY, np.int32))
-        earlier, places = LevelIndex(list(map(spelling, values))), []
+        places, n_earlier = [], len(values)
         for value in column.values:
             if (place := earlier.find(value)) is None:
                 place = len(values)
                 values.append(value)
             places.append(place)
         codes.append(np.array([*places, EMPTY], np.int32)[column.codes])
-    if len(values) > limits.CATEGORIES:
-        raise TooLarge(f"A merged column has too many distinct values; the limit is {limits.CATEGORIES:,}.")
+        if len(values) > limits.CATEGORIES:
+            raise TooLarge(
+                f"A merged column has too many distinct values; the limit is {limits.CATEGORIES:,}."
+            )
+        earlier.extend({spelling(value): at for at, value in enumerate(values[n_earlier:], n_earlier)})
     return Coded(values, np.concatenate(codes))
 
 
@@ -229,6 +247,29 @@ def _ids(columns: list[Coded | None], n_rows: list[int]) -> Coded | None:
     if len(set(map(type, cells)) - {type(None)}) > 1:
         cells = list(map(_key, cells))
     return Coded.of(cells)
+
+
+def _identifiers(name: str, tables: list[Table]) -> Floats | Texts:
+    """Join a column that was guessed to identify the rows. As with ids, no two tables may share a value."""
+    seen: set[str] = set()
+    cells: list[Any] = []
+    for position, table in enumerate(tables):
+        own = matches(table, {name: None})[name]
+        its = cells_of(table, own, table.types[own]) if own else [None] * len(table)
+        its = [None if cell != cell or cell == "" else cell for cell in its]
+        # A long number has lost its last digits, so it may only seem to recur.
+        exact = (cell for cell in its if cell is not None and (isinstance(cell, str) or abs(cell) < 2**53))
+        values = set(map(canonical, exact))
+        if shared := sorted(values & seen):
+            raise InvalidInput(
+                f"dataset_ids[{position}]: {quoted(*shared)} in column {quoted(name)} is also in an earlier "
+                f"data set. Send only new rows or, if they may share it, upload them with ignore={name}."
+            )
+        seen |= values
+        cells += its
+    if not any(isinstance(cell, str) for cell in cells):
+        return np.array(cells, float)
+    return np.array(["" if cell is None else canonical(cell) for cell in cells], object)
 
 
 def _vectors(name: str, blocks: list[Floats]) -> Floats:
