@@ -3,6 +3,14 @@
 import pandas as pd
 import pytest
 
+from mtbayes import limits
+from mtbayes.errors import TooLarge
+from mtbayes.operations.datasets import merge_datasets, store_tables
+from mtbayes.schemas.datasets import MergeRequest
+from mtbayes.settings import Settings
+from mtbayes.storage.workspace import Storage, Workspace
+from tests.tables.files import read
+
 N = 30
 FRAME = pd.DataFrame(
     {
@@ -67,6 +75,14 @@ def test_a_new_code_may_look_like_a_number(api, upload):
     frame = FRAME.assign(postcode=["01067", "80331", "80331"] * 9 + ["10115"] * 3)
     reply = api.call("/datasets/merge", {"dataset_ids": [upload(frame[:27]), upload(frame[27:])]})
     assert reply["dataset_id"] == upload(frame)
+
+
+def test_texts_count_towards_the_size_of_a_merge(monkeypatch):
+    workspace = Workspace(Storage(Settings.model_construct(store_url="memory:///")), "someone")
+    parts = store_tables([read(part.to_csv(index=False)) for part in (FRAME[:13], FRAME[13:27])], workspace)
+    monkeypatch.setattr(limits, "FILE_BYTES", 500)  # each has about 400 characters
+    with pytest.raises(TooLarge, match="texts"):
+        merge_datasets.run(MergeRequest(dataset_ids=[one.dataset_id for one in parts]), workspace)
 
 
 def test_sparse_rows_take_the_width_of_the_widest(api, upload):

@@ -197,9 +197,12 @@ def test_files_joined_end_to_end_have_one_header(text, mark):
     assert content_id(read((mark + text) * 2)) == content_id(read(text + text.split("\n", 1)[1]))
 
 
-def test_years_beside_names_are_a_header():
-    rows = "".join(f"c{row % 3},{row},{row**3},7,{5000 * row},1\n" for row in range(9))
-    assert read("country,2000,2001,2002,2003,2004\n" + rows).columns[0] == "2000"
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_years_beside_names_are_a_header(index, gaps):
+    cells = np.where(np.tile(np.eye(5), (2, 1)) * gaps, np.nan, np.arange(50).reshape(10, 5) ** 3)
+    frame = pd.DataFrame(cells, columns=range(2000, 2005)).assign(country=["Peru", "Chad"] * 5)
+    assert read(frame.to_csv(index=index)).columns == ["2000", "2001", "2002", "2003", "2004"]
 
 
 def test_a_column_that_was_empty_in_training_may_hold_anything():

@@ -166,21 +166,26 @@ def _as_a_scale(rows: Sequence[Row], numeric: list[int]) -> tuple[bool, bool]:
     Such numbers rise or fall in steps, and are not like the cells under them.
     """
     usable = [row for row in rows if len(row) > max(numeric, default=0)]
-    if len(numeric) < 2 or len(usable) < 3 or usable[0] is not rows[0]:
+    if len(usable) < 3 or usable[0] is not rows[0]:
         return False, False
-    first, *body = ([row[at].strip() for at in numeric] for row in usable)
+    named = [at for at in numeric if not is_missing(rows[0][at])]  # an index has no name
+    first, *body = ([row[at].strip() for at in named] for row in usable)
+    if len(first) < 2:
+        return False, False
     if all(map(is_date, first)):
         return (not any(is_date(cell) for row in body for cell in row),) * 2
-    body = [row for row in body if all(map(is_number, row))]
-    cells = [cell for row in (first, *body) for cell in row]
-    if len(body) < 2 or not (marks := possible_marks(cells)):
+    cells = np.array([first, *body], object)
+    filled = np.vectorize(is_number)(cells)
+    if not filled[0].all() or not (marks := possible_marks(list(cells[filled]))):
         return False, False
-    top, *rest = parse_numbers(cells, marks[0]).reshape(-1, len(first))
-    steps, low, high = np.diff(top), np.min(rest, axis=0), np.max(rest, axis=0)
+    numbers = np.full(cells.shape, np.nan)
+    numbers[filled] = parse_numbers(list(cells[filled]), marks[0])
+    top, rest = numbers[0], numbers[1:]
+    steps, low, high = np.diff(top), np.fmin.reduce(rest), np.fmax.reduce(rest)
     years = all(cell.isdigit() and int(cell) in _YEARS for cell in first)
     with np.errstate(all="ignore"):
         far = bool(np.all(np.maximum(low - top, top - high) > 3 * (high - low)))
-        whole_over_fractions = bool((top % 1 == 0).all() and np.mean(np.array(rest) % 1 != 0) > 0.7)
+        whole_over_fractions = bool((top % 1 == 0).all() and np.mean(rest[filled[1:]] % 1 != 0) > 0.7)
         even = bool(np.allclose(steps, steps[0])) and not any(
             np.allclose(np.diff(row), steps[0]) for row in rest
         )
