@@ -27,6 +27,7 @@ const REWORDED = [
   [/^The file is not UTF-8.*?\./, "If this is a table, its letters are saved in a way that has to be named."],
   [/^[a-z_]+: /, ""],
   [/, or pass .*?\.(?= [A-Z]|$)/g, "."],
+  [/ The body is one line\..*/, ""],
   [/^The body/, "The file"],
 ];
 
