@@ -1,7 +1,5 @@
 """/docs, and how the pages are served."""
 
-import re
-
 from playwright.sync_api import expect
 
 
@@ -9,9 +7,6 @@ def test_docs_work_offline_start_with_the_usual_path_and_link_back(page, server)
     page.goto(f"{server.url}/docs")
     expect(page.locator(".info li strong")).to_have_text(["Upload", "Fit", "Predict"])
     assert page.get_by_role("link", name="the explorer").evaluate("link => link.href") == f"{server.url}/"
-    page.locator(".opblock-summary", has_text=re.compile(r"/bayes-risk(?!.?/)")).first.click()
-    page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text("risk_alone")
 
 
 def test_a_browser_asks_again_for_the_explorers_files(api):

@@ -14,7 +14,8 @@ PANELS = ("#risks", "#plan", "#curve", "#map")
 
 @pytest.fixture
 def page(page, server):
-    page.goto(server.url)
+    page.goto(f"{server.url}/#")  # which starts afresh without loading the page again
+    expect(first_risk(page)).to_have_text("11.8%")
     settled(page)
     return page
 
