@@ -72,6 +72,27 @@ def test_a_category_alone_is_no_structure(api, name, scale):
         assert (reply["n_clusters"], reply["structure"]["found"]) == (1, False)
 
 
+@pytest.mark.parametrize("form", ["codes", "four indicators", "forty indicators"])
+def test_a_category_in_numbers_is_no_structure_either(api, form):
+    rng = np.random.default_rng(0)
+    category = {
+        "codes": rng.choice([1, 2, 9], 400),
+        "four indicators": np.eye(4)[rng.integers(4, size=400)],
+        "forty indicators": np.eye(40)[rng.geometric(0.1, 400) % 40],
+    }[form]
+    rows = np.column_stack([rng.normal(size=(400, 3)), category])
+    assert clustered(api, sent(rows), max_clusters=4)["n_clusters"] == 1
+
+
+@pytest.mark.parametrize(
+    ("centres", "widths"), [([[0], [8]], [1]), ([[0, 0], [0, 14]], [3, 1]), ([[0], [3], [14]], [1])]
+)
+def test_a_cluster_is_cut_with_no_valley_only_if_it_is_not_one_bell(api, centres, widths):
+    rng, truth = np.random.default_rng(0), np.arange(300) % len(centres)
+    rows = np.array(centres)[truth] + widths * rng.normal(size=(300, len(widths)))
+    assert clustered(api, sent(rows), max_clusters=5)["n_clusters"] == len(centres)
+
+
 @pytest.mark.parametrize("name", ["kmeans", "gaussian_mixture"])
 def test_clusters_are_found_beside_a_category(api, name):
     rng = np.random.default_rng(0)
@@ -230,6 +251,16 @@ def test_a_saved_model_warns_of_rows_far_from_every_cluster(api, name):
     reply = api.post("/predict", json=model | {"features": [[0, 0], [9, 0], [9, 9]]})
     assert reply.json()["warnings"] == ["Every cluster is far from 1 of 3 rows; the first is row 2."]
     assert "far from" in reply.headers["x-warnings"]
+
+
+def test_a_large_batch_may_reach_further_than_training_did(api):
+    rows = np.random.default_rng(0).standard_t(6, (3100, 2))
+    model = {"model_id": clustered(api, sent(rows[:100]), options={"save": True}, n_clusters=2)["model_id"]}
+    batch = rows[100:]
+    assert api.call("/predict", model | sent(batch))["warnings"] == []
+    for strays in (np.full((1, 2), 100), batch[:300] + 8):
+        warnings = api.call("/predict", model | sent(np.vstack([strays, batch])))["warnings"]
+        assert warnings[0].startswith("Every cluster is far from")
 
 
 def test_a_missing_distance_is_refused(refused):

@@ -133,3 +133,24 @@ def test_every_method_reads_text_beside_numbers(api, refused, method):
     assert not np.allclose(reworded["features"], fit["embedding"], atol=0.02)
     refused("/transform", rows | model | {"denoise": True}, "text or sparse")
     assert api.call("/transform", rows | model | {"complete": True})["columns"] == ["price", "age"]
+
+
+@pytest.mark.parametrize("scale", ["auto", "none"])
+def test_a_dictionary_denoises_a_row_that_lacks_its_largest_column(api, scale):
+    rows = TABLES["penguins"].drop(columns="label").dropna().to_numpy()
+    model_id = reduced(api, {"features": rows.tolist()}, "dictionary", {"scale": scale})["model_id"]
+    body = {"model_id": model_id, "features": [[48, 15, 220, None], [48, 15, 220, 5200]], "denoise": True}
+    holed, whole = api.call("/transform", body)["features"]
+    assert holed == pytest.approx(whole, rel=0.05)
+    assert holed[3] == pytest.approx(5200, rel=0.05)
+
+
+def test_completion_warns_of_odd_cells_but_not_of_missing_ones(api):
+    table = shapes.penguins().drop(columns="label")
+    body = {"model_id": reduced(api, uploaded(api, table), "pca")["model_id"], "complete": True}
+    row = table.iloc[0].to_dict() | {"body_mass_g": None, "sex": None}
+    assert api.call("/transform", body | {"records": [row]})["warnings"] == []
+    odd = row | {"flipper_length_mm": 1810, "island": "Anvers"}
+    far, unseen = api.call("/transform", body | {"records": [odd]})["warnings"]
+    assert "'flipper_length_mm' is far" in far
+    assert "'island' has a category that training never saw" in unseen

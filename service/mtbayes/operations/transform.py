@@ -1,5 +1,7 @@
 """Taking new rows to a saved reduction's codes, and back."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mtbayes import limits
@@ -30,7 +32,7 @@ def _work(request: TransformRequest, workspace: Workspace) -> Work:
     width, n_codes = model.encoding.n_features, model.parameters.n_components
     written = width if request.inverse or request.denoise or request.complete else n_codes
     per_row = width * n_codes * _SECONDS_PER_PRODUCT
-    if request.complete and (completion := model.parameters.completion):
+    if (request.complete or model.parameters.completes) and (completion := model.parameters.completion):
         per_row += (
             len(completion.donors) * _SECONDS_PER_DONOR + completion.donors.size * _SECONDS_PER_DONOR_CELL
         )
@@ -65,11 +67,15 @@ def transform(request: TransformRequest, workspace: Workspace) -> TransformReply
     elif request.complete:
         features = encoding.features(table, keep_missing=True)
         rows, warnings = _completed(reducer, encoding, features)
+        warnings += encoding.warnings(_without_gaps(features, rows, encoding))
         error = reducer.completion.error if reducer.completion else None
     else:
         keep_missing = reducer.completes and not reducer.wide
         features = encoding.features(table, keep_missing=keep_missing or reducer.gaussian is not None)
-        codes = reducer.encode(rows_for(reducer, encoding, features, keep_missing=keep_missing))
+        if keep_missing and reducer.completion:  # the known cells alone may be too faint for any code
+            codes = reducer.encode(reducer.scale(_completed(reducer, encoding, features)[0]))
+        else:
+            codes = reducer.encode(rows_for(reducer, encoding, features, keep_missing=keep_missing))
         rows, warnings = codes, encoding.warnings(features)
         if request.denoise:
             rows = reducer.unscale(reducer.decode(codes))
@@ -77,6 +83,12 @@ def transform(request: TransformRequest, workspace: Workspace) -> TransformReply
             names = code_names(reducer.n_components)
     ids = table.ids.cells() if table.ids else None
     return TransformReply(np.ascontiguousarray(rows), names, ids, error, warnings, request.model_id)
+
+
+def _without_gaps(features: Features, completed: Floats, encoding: Encoding) -> Features:
+    """Return the rows as the check for drift is to see them: here a missing cell is no surprise."""
+    guesses = np.pad(completed[:, : encoding.n_continuous], ((0, 0), (0, len(encoding.n_levels))))
+    return replace(features, dense=np.where(np.isnan(features.dense), guesses, features.dense))
 
 
 def _completed(reducer: Reducer, encoding: Encoding, features: Features) -> tuple[Floats, list[str]]:

@@ -144,7 +144,8 @@ def rows_for(model: Scaling, encoding: Encoding, features: Features, *, keep_mis
 def place_rows(model: Assigner, encoding: Encoding, features: Features) -> tuple[Floats, list[str]]:
     """Return the (N, K) memberships of new rows in a saved model's clusters, with the warnings of drift."""
     rows = rows_for(model, encoding, features)
-    return model.memberships(rows), encoding.warnings(features, model.are_far(rows))
+    far = model.are_far(rows, encoding.drift.n_rows) if encoding.drift else None
+    return model.memberships(rows), encoding.warnings(features, far)
 
 
 def _side_by_side(dense: Floats, wide: Floats | Sparse) -> Floats | Sparse:

@@ -12,7 +12,8 @@ import numpy as np
 
 from mtbayes.arrays import Floats, Ints
 from mtbayes.unsupervised.geometry import memberships_of, squared_distances, whitened_within
-from mtbayes.unsupervised.structure import LEVEL, Evidence, find_valleys
+from mtbayes.unsupervised.overlap import bell_p_value
+from mtbayes.unsupervised.structure import LEVEL, SMALLEST_CLUSTER, Evidence, find_valleys
 
 Verdict = Literal["separated", "partly_separated", "no_valley"]
 Shape = Literal["round", "elongated", "any"]  # of the clusters that a method finds
@@ -23,6 +24,7 @@ DETAIL = 1.25  # the weight of how much a partition says
 VOTES = 0.11, 0.08  # for a partition from a border with a valley, and against it from one without
 DECISIVE_VOTES = 2.0, 5.0  # the silhouette of a ring says little, so for such clusters it only breaks ties
 LEAST_SILHOUETTE = 0.01
+BELL_LEVEL = 0.1  # high, as a cluster that fails it is not yet cut: that is left to the score
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,19 @@ class Candidate:
     verdict: Verdict
 
 
-def assess(evidence: Evidence, labels: Ints, n_clusters: int, shape: Shape) -> Candidate:
-    """Score the (N,) labels of the rows that the evidence was gathered from."""
+def assess(evidence: Evidence, labels: Ints, n_clusters: int, shape: Shape, n_hidden: int = 1) -> Candidate:
+    """Score the (N,) labels of the rows that the evidence was gathered from.
+
+    `n_hidden` clusters are believed beyond those that valleys set apart.
+    """
     valleys, labels = find_valleys(evidence, labels), labels[evidence.indices]
     n_valleys = int(np.count_nonzero(valleys.borders < CLEAR_VALLEY))
     turned = np.log(np.clip(valleys.borders, SURE_VALLEY, NO_VALLEY) / NO_VALLEY)
     support = float(turned.sum() / np.log(SURE_VALLEY / NO_VALLEY))  # the number of valleys, in effect
     # Clusters that valleys set apart count as if equally large, or a small one would say nothing.
-    # Beyond them only one more is believed, or every blob would be cut in equal pieces.
-    alike = np.clip(np.square(np.bincount(labels) / len(labels)).sum(), 1 / (2 + support), 1 / (1 + support))
+    # Were any number believed beyond them, every blob would be cut in equal pieces.
+    alike = np.square(np.bincount(labels) / len(labels)).sum()
+    alike = np.clip(alike, 1 / (1 + support + n_hidden), 1 / (1 + support))
     width = silhouette(_distances(evidence, labels, shape), labels)
     vote_for, vote_against = DECISIVE_VOTES if shape == "any" else VOTES
     score = np.log(max(width, LEAST_SILHOUETTE)) + DETAIL * np.log(max(1 - alike, 1 / len(labels)))
@@ -52,6 +58,15 @@ def assess(evidence: Evidence, labels: Ints, n_clusters: int, shape: Shape) -> C
     if valleys.p_value < LEVEL:
         verdict = "separated" if n_valleys == len(valleys.borders) else "partly_separated"
     return Candidate(n_clusters, float(score), width, n_valleys, valleys.p_value, verdict)
+
+
+def explains_all(candidate: Candidate, evidence: Evidence, labels: Ints) -> bool:
+    """Return whether valleys set all its clusters apart, and none of them looks like two that overlap."""
+    if candidate.verdict != "separated":
+        return False
+    labels = labels[evidence.indices[: len(evidence.scores)]]
+    clusters = np.flatnonzero(np.bincount(labels) >= SMALLEST_CLUSTER)
+    return all(bell_p_value(evidence.scores[labels == one]) > BELL_LEVEL / len(clusters) for one in clusters)
 
 
 def with_bic(candidates: list[Candidate], bics: list[float]) -> list[Candidate]:

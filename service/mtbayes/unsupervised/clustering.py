@@ -10,11 +10,14 @@ import numpy as np
 from mtbayes import progress
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.errors import UnsuitableData
-from mtbayes.unsupervised.choice import Candidate, Shape, assess, with_bic
+from mtbayes.unsupervised.choice import Candidate, Shape, assess, explains_all, with_bic
 from mtbayes.unsupervised.geometry import column_variances, distinct_rows, squared_distances, squared_norms
 from mtbayes.unsupervised.limits import MAX_CLUSTERS, require_affordable, require_at_most
 from mtbayes.unsupervised.scaling import CONSTANT_DATA, Scaling
 from mtbayes.unsupervised.structure import Evidence, Structure, find_valleys, gather_evidence
+
+FAR_LEVEL = 0.03
+TAIL = 3.0  # ordinary rows are taken to thin out with this power of the distance, which is slowly
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,21 @@ class Assigner(Scaling, ABC):
         radii = np.maximum(radii, 2 * np.quantile(distances, 0.95) - usual)
         return replace(self, radii=radii + usual / 10)  # rows that are all equally far must stay inside
 
-    def are_far(self, rows: Floats) -> Bools:
-        """(N, D) scaled rows -> (N,): whether each is far from every cluster."""
+    def are_far(self, rows: Floats, n_training: int) -> Bools:
+        """(N, D) scaled rows -> (N,): which are far from every cluster, or none if chance explains them all.
+
+        A large batch of ordinary rows is bound to reach further than `n_training` rows did.
+        """
         if self.radii is None:
             return np.zeros(len(rows), bool)
         origin = self.middles[0]
-        return np.asarray(
-            (squared_distances(rows - origin, self.middles - origin) > self.radii**2).all(axis=1)
-        )
+        squares = squared_distances(rows - origin, self.middles - origin)
+        remoteness = (np.sqrt(squares) / self.radii).min(axis=1)
+        farthest = np.sort(remoteness[remoteness > 1])[::-1]
+        # The odds that a row so remote is a new one and not a training row, and so for the first few at once.
+        odds = len(rows) / n_training * farthest**-TAIL
+        chances = (odds / (1 + odds)) ** np.arange(1, len(farthest) + 1)
+        return np.asarray((remoteness > 1) & (chances < FAR_LEVEL).any())
 
 
 P = TypeVar("P", bound=Partition)
@@ -123,10 +133,12 @@ def _choose(
     evidence: Evidence, split: Callable[[int], P], most: int, shape: Shape, may_overlap: Callable[[], bool]
 ) -> Clustering[P]:
     """Return the candidate with the best score, or one cluster if the rows could be one blob of noise."""
-    candidates, bics = list[Candidate](), list[float]()
+    candidates, bics, n_hidden = list[Candidate](), list[float](), 1
     for count in range(2, most + 1):
         partition = split(count)
-        candidates.append(assess(evidence, partition.labels, count, shape))
+        candidates.append(assess(evidence, partition.labels, count, shape, n_hidden))
+        if n_hidden and explains_all(candidates[-1], evidence, partition.labels):
+            n_hidden = 0
         bics.append(getattr(partition, "bic", 0.0))
         if candidates[-1] is max(candidates, key=lambda one: one.score):
             kept = {count: partition}  # only one, as each may be large

@@ -129,7 +129,8 @@ def fit_mixture(
     shape, fitted = _SHAPES[covariance_type], rows if training is None else training
     n_rows, n_columns = fitted.shape
     per_component = n_columns if shape.diagonal else n_columns**2
-    n_trial_rows = max(TRIAL_ROWS, 100 * n_clusters, 5 * n_clusters * n_columns)
+    # A larger table affords a larger sample, which often saves an iteration over all its rows.
+    n_trial_rows = max(TRIAL_ROWS, min(n_rows // 10, 2 * TRIAL_ROWS), n_clusters * max(100, 5 * n_columns))
     n_trial_rows = n_trial_rows if n_rows > 2 * n_trial_rows else n_rows
     require_affordable(
         "a Gaussian mixture",
@@ -260,7 +261,7 @@ def _expectation_maximisation(
     done, shortest = 0, 1 + int(ROUND_OPERATIONS / (len(rows) * start.covariances.size))
     while True:
         progress.checkpoint()
-        solver.max_iter = min(max(shortest, min(3 * done, TRIAL_ITERATIONS)), max_iterations - done)
+        solver.max_iter = min(max(shortest, min(done**2, TRIAL_ITERATIONS)), max_iterations - done)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             done += solver.fit(scaled).n_iter_
         covariances = (

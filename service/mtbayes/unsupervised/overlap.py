@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats, Ints
-from mtbayes.unsupervised.geometry import known_moments, principal_axes
+from mtbayes.unsupervised.geometry import known_moments, principal_axes, principal_scores
 from mtbayes.unsupervised.ties import RARE, independent_rows
 
 DEPENDENCE_LEVEL, SKEW_LEVEL = 0.001, 0.005
@@ -46,7 +46,8 @@ def suggests_groups(cells: Floats, unit: Floats, sources: Ints, is_category: Boo
 def dependence_p_value(rows: Floats, sources: Ints) -> float:
     """Test (N, D) rows for rank correlation between sources, leaving out the source that has the most.
 
-    One column that restates another, as a weekend does a weekday, then counts for nothing.
+    One column that restates another, as a weekend does a weekday, then counts for nothing. Columns that are
+    never set together, as the 0/1 columns of one category are not, count for no more than chance.
     """
     from scipy.special import chdtrc
     from scipy.stats import rankdata
@@ -54,6 +55,8 @@ def dependence_p_value(rows: Floats, sources: Ints) -> float:
     ranks = _standardised(rankdata(rows, axis=0, nan_policy="omit"))
     known = (~np.isnan(rows)).astype(float)
     squares = np.square(ranks.T @ ranks) / np.maximum(known.T @ known, 1) * (sources[:, None] != sources)
+    is_set = (rows > np.fmin.reduce(rows)).astype(float)
+    squares = np.where(is_set.T @ is_set > 0, squares, np.minimum(squares, 1))
     others = sources != np.bincount(sources, squares.sum(axis=1)).argmax()
     pairs = np.triu(sources[:, None] != sources) & others & others[:, None]
     return float(chdtrc(pairs.sum(), squares[pairs].sum())) if pairs.any() else 1.0
@@ -72,6 +75,17 @@ def skew_p_value(rows: Floats) -> float:
     # Under symmetry each row's products are as likely with either sign.
     totals = products.sum(axis=0)
     return float(chdtrc(len(totals), totals @ np.linalg.pinv(products.T @ products) @ totals))
+
+
+def bell_p_value(rows: Floats) -> float:
+    """Test (N, D) rows for being one Gaussian. Two unequal groups are skewed, and two equal ones flat."""
+    from scipy.special import ndtr
+
+    scores = principal_scores(rows, AXES)
+    if not scores.size:
+        return 1.0
+    kurtosis = np.mean(scores[:, 0] ** 4) / np.mean(scores[:, 0] ** 2) ** 2
+    return min(skew_p_value(scores), float(ndtr((kurtosis - 3) / np.sqrt(24 / len(rows)))))
 
 
 def _widest(spreads: Floats) -> Ints:

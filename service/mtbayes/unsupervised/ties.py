@@ -14,6 +14,7 @@ BLUR = 0.6  # in steps: two columns that always agree then leave no valley, and 
 LEAST_CATEGORICAL = 3
 RARE = 0.05
 SPACING_ROWS = 30
+MOST_CODES = 5
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,13 @@ def _evenly_spaced(values: Floats) -> bool:
 
 
 def rounding_steps(rows: Floats) -> Floats:
-    """(N, D) -> (D,): the median gap between a column's distinct values, or 0 if none is repeated."""
+    """(N, D) -> (D,): the median gap between a column's distinct values, or 0 if none is repeated.
+
+    A few values may be the codes of a category, such as 1, 2 and 9, so among them it is the widest gap.
+    """
     steps = np.zeros(rows.shape[1])
     gaps = np.diff(np.sort(rows.T, axis=1), axis=1)
     for column in np.flatnonzero((gaps == 0).any(axis=1) & (gaps > 0).any(axis=1)):
-        steps[column] = np.median(gaps[column][gaps[column] > 0])
+        own = gaps[column][gaps[column] > 0]
+        steps[column] = own.max() if len(own) < MOST_CODES else np.median(own)
     return steps
