@@ -87,10 +87,11 @@ def test_a_category_in_numbers_is_no_structure_either(api, form):
 @pytest.mark.parametrize(
     ("centres", "widths"), [([[0], [8]], [1]), ([[0, 0], [0, 14]], [3, 1]), ([[0], [3], [14]], [1])]
 )
-def test_a_cluster_is_cut_with_no_valley_only_if_it_is_not_one_bell(api, centres, widths):
+@pytest.mark.parametrize("name", ["kmeans", "gaussian_mixture"])
+def test_a_cluster_is_cut_with_no_valley_only_if_it_is_not_one_bell(api, name, centres, widths):
     rng, truth = np.random.default_rng(0), np.arange(300) % len(centres)
     rows = np.array(centres)[truth] + widths * rng.normal(size=(300, len(widths)))
-    assert clustered(api, sent(rows), max_clusters=5)["n_clusters"] == len(centres)
+    assert clustered(api, sent(rows), name, max_clusters=4)["n_clusters"] == len(centres)
 
 
 @pytest.mark.parametrize("name", ["kmeans", "gaussian_mixture"])

@@ -134,10 +134,11 @@ def _choose(
 ) -> Clustering[P]:
     """Return the candidate with the best score, or one cluster if the rows could be one blob of noise."""
     candidates, bics, n_hidden = list[Candidate](), list[float](), 1
+    cuts_long_clusters = shape == "round" or evidence.scores.shape[1] == 1  # on a line, every method does
     for count in range(2, most + 1):
         partition = split(count)
         candidates.append(assess(evidence, partition.labels, count, shape, n_hidden))
-        if n_hidden and explains_all(candidates[-1], evidence, partition.labels):
+        if n_hidden and cuts_long_clusters and explains_all(candidates[-1], evidence, partition.labels):
             n_hidden = 0
         bics.append(getattr(partition, "bic", 0.0))
         if candidates[-1] is max(candidates, key=lambda one: one.score):
