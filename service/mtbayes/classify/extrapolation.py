@@ -16,11 +16,13 @@ _GAP, _GAP_BY_GUESSING, _GAP_BY_COLUMNS, _SPEED = 0.36, 0.6, 0.1, 0.4
 _MAX_COLUMNS = 2000  # the widest data that it was measured on; a column of text counts as this many
 _HEAD_START, _WORTH_OF_OTHERS = 5, 0.2  # in labels of the task's own
 _PEER_LABELS = 200  # with so many of its own, a task's floor is half its peers'
+_PEER_SPREAD = 0.2  # peers whose log floors deviate by this much count for half
 _RELATED = 0.1  # a correlation
 _LABELS_TO_FIND_SIGNAL = 100
 # The interval's half-width grows by these shares of the two predicted falls, and by a drift of the error's
 # root. Related tasks steady the curve, so that a share of today's half-width fades.
 _GAP_DOUBT, _PEER_DOUBT, _DRIFT, _STEADYING = 0.4, 0.3, 0.1, 0.7
+_WINDFALL = 2.0  # the error can fall far faster than predicted, but seldom far slower
 
 _MIN_Q, _MAX_Q = 1e-4, 49.0
 
@@ -76,6 +78,7 @@ def _measured_curve(fit: Fit, n_labels: Ints, n_columns: int, guessing: Floats) 
     spread = np.sqrt(np.maximum(shares @ logs**2 - (shares @ logs) ** 2, 0))  # how far the peers disagree
     peer_size = shares @ n
     pull = np.minimum(_PEER_LABELS, others) * peer_size / np.maximum(peer_size + n, 1)
+    pull = pull / (1 + (spread / _PEER_SPREAD) ** 2)
     trust = pull / np.maximum(n + pull, 1e-9)
     excess = trust * np.log(floors / theirs)
 
@@ -88,9 +91,8 @@ def _measured_curve(fit: Fit, n_labels: Ints, n_columns: int, guessing: Floats) 
         of_peers = np.hypot(_PEER_DOUBT * mended, spread * trust * progress)
         doubt = np.hypot(root * np.hypot(_GAP_DOUBT * learned, of_peers), drift)
         low, high = (
-            np.maximum(root + side * np.hypot(carried * (np.sqrt(end[:, None] * factor) - root), doubt), 0)
-            ** 2
-            for side, end in ((-1, today.low), (1, today.high))
+            np.maximum(root + side * np.hypot(carried * (np.sqrt(end[:, None] * factor) - root), far), 0) ** 2
+            for side, end, far in ((-1, today.low, _WINDFALL * doubt), (1, today.high, doubt))
         )
         return _capped(ErrorEstimate(root**2, low, high), today, counts == n, guessing)
 
