@@ -68,6 +68,7 @@ def test_it_moves_as_a_file_with_no_pickle_and_pickles_too(table, fitted, tmp_pa
     for copy in (MultitaskClassifier.load(path), pickle.loads(pickle.dumps(fitted))):
         np.testing.assert_array_equal(copy.predict_proba(table), fitted.predict_proba(table))
         np.testing.assert_array_equal(copy.predict(table), fitted.predict(table))
+        assert clone(copy).miss_costs["yes"] == 4  # so a refit keeps them
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(ValueError, match="damaged"):
         MultitaskClassifier.load(path)
@@ -87,6 +88,16 @@ def test_it_suggests_among_new_rows(table, fitted):
     reply = fitted.suggest_labels(rows, count=5)
     assert reply["row_tasks"] == rows.shop[reply["rows"]].tolist()
     assert len(set(reply["rows"])) == 5
+
+
+def test_questions_take_tasks_and_costs_as_the_fit_does():
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    rows = np.column_stack([rng.normal(labels), np.repeat([7, 3], 100)])
+    model = MultitaskClassifier(task=1, method="linear").fit(rows, labels)
+    assert model.plan(task=3, target_risk=0.4) == model.plan(task="3", target_risk=0.4)
+    assert model.learning_curve(task=np.int64(7))["task"] == "7"
+    [row] = model.suggest_labels(rows, count=1, miss_costs={1: 4})["rows"]
+    assert model.predict_proba(rows)[row, 1] == pytest.approx(1 / 5, abs=0.1)
 
 
 def test_it_warns_of_drift_and_refuses_or_borrows_for_a_new_task(table, fitted):
@@ -135,6 +146,7 @@ def test_a_matrix_may_hold_its_tasks_in_a_column_and_mark_rows_with_no_label(for
         ({"task": 9}, "no column 9"),
         ({"method": "deep"}, "method"),
         ({"miss_costs": {"maybe": 2}}, "miss_costs"),
+        ({"miss_costs": [1, 5]}, "miss_costs"),
         ({"read_options": {"txet": ["note"]}}, "did you mean 'text'"),
     ],
 )

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from mtbayes.arrays import Floats
 from mtbayes.engine.operation import Operation
 from mtbayes.library.inputs import as_frame, column_at, labels_of, table_of_frame, table_of_matrix
-from mtbayes.library.requests import as_value_errors, correlation_fields, request_of
+from mtbayes.library.requests import as_route_fields, as_value_errors, correlation_fields, request_of
 from mtbayes.operations import fitting, importance, planning, prediction, suggestion
 from mtbayes.schemas.base import to_plain
 from mtbayes.schemas.datasets import UploadOptions
@@ -115,7 +115,7 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             workspace,
             dataset_id=_ID,
             method=self.method,
-            miss_costs=self._costs,
+            miss_costs=self.miss_costs,
             unlabeled=self.unlabeled,
             classes=self.classes,
             seed=self.random_state,
@@ -146,7 +146,7 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def suggest_labels(self, X: Any = None, **fields: Any) -> Json:
         """Return which rows of X, or of the fit, to label next. The fields are those of /suggest-labels."""
-        asked = {"unknown_task": self.unknown_task, "miss_costs": self._costs} | fields
+        asked = {"unknown_task": self.unknown_task, "miss_costs": self.miss_costs} | fields
         return dict(to_plain(self._ask(suggestion.suggest_labels, X, **asked)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -162,7 +162,10 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             model = MODELS.from_archive(unpack(Path(path).read_bytes()))
         if model.fit is None:
             raise ValueError("The file holds a clustering or a reduction, and no classifier.")
-        return cls(**{"method": model.description["method"]} | parameters)._holding(model, None)
+        stored = {"method": model.description["method"]}
+        if model.fit.miss_costs is not None:
+            stored["miss_costs"] = dict(zip(model.classes, model.fit.miss_costs.tolist(), strict=True))
+        return cls(**stored | parameters)._holding(model, None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -178,14 +181,6 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             [task["expected_error_interval"] for task in self.report_["tasks"]]
         )
         return self
-
-    @property
-    def _costs(self) -> list[Json] | None:
-        return (
-            None
-            if self.miss_costs is None
-            else [{"label": label, "cost": cost} for label, cost in self.miss_costs.items()]
-        )
 
     def _table(self, rows: Any, fitting: bool) -> Table:
         with as_value_errors():
@@ -210,7 +205,9 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return table_of_frame(frame, ReadOptions(**options.as_arguments()))
 
     def _predict(self, rows: Any) -> Any:
-        reply = self._ask(prediction.predict, rows, unknown_task=self.unknown_task, miss_costs=self._costs)
+        reply = self._ask(
+            prediction.predict, rows, unknown_task=self.unknown_task, miss_costs=self.miss_costs
+        )
         for warning in reply.warnings:
             warnings.warn(warning, DriftWarning, stacklevel=3)
         return reply
@@ -224,4 +221,4 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _run(self, operation: Operation[Any, T], workspace: Workspace, **fields: Any) -> T:
         with as_value_errors(), embedder.using(self.text_model):
-            return operation.run(request_of(operation.request, **fields), workspace)
+            return operation.run(request_of(operation.request, **as_route_fields(fields)), workspace)

@@ -1,6 +1,6 @@
 """From Python arguments to the service's validated requests, and from its refusals to `ValueError`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -21,6 +21,15 @@ def request_of(schema: type[R], **fields: Any) -> R:
         return parse(schema, orjson.dumps(given, default=lambda value: np.asarray(value).tolist()))
     except orjson.JSONEncodeError:
         raise ValueError("Arguments must be numbers, text, or lists and dicts of those.") from None
+
+
+def as_route_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """Spell costs that are keyed by class, and a task that is a whole number, as a route takes them."""
+    if isinstance(costs := fields.get("miss_costs"), Mapping):
+        fields = fields | {"miss_costs": [{"label": label, "cost": cost} for label, cost in costs.items()]}
+    if isinstance(task := fields.get("task"), int | np.integer):
+        fields = fields | {"task": str(task)}
+    return fields
 
 
 def correlation_fields(correlation: Any) -> dict[str, Any]:
