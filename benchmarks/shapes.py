@@ -69,7 +69,9 @@ def real(name: str, rng: Rng | None = None) -> tuple[Floats, Ints]:
 
 def penguins() -> pd.DataFrame:
     """The Palmer penguins, collected by Kristen Gorman and the Palmer Station LTER, and given out as CC0."""
-    return pd.read_csv(Path(__file__).with_name("penguins.csv"))
+    return pd.read_csv(Path(__file__).parent.parent / "examples/penguins.csv").rename(
+        columns={"species": "label"}
+    )
 
 
 def familiar_tables() -> dict[str, pd.DataFrame]:
