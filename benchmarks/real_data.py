@@ -170,44 +170,8 @@ def scaling(_server, _protocol):
     print_table(["shape", "MB", "fit, s", "peak growth / size"], (measure(*shape) for shape in shapes))
 
 
-def curve(server, protocol):
-    """The error predicted for four times the labels, against the error then measured."""
-
-    def case(problem, trial, n_labels):
-        model_id = fit(server.client, **columns_of(problem, trial.train))
-        request = {"model_id": model_id, "task": trial.target, "label_counts": [n_labels, 4 * n_labels]}
-        today, later = server.client.call("/learning-curve", request)["points"]
-        more = np.concatenate([trial.train, trial.unlabeled[: 3 * n_labels]])
-        error = measured_error(server.client, fit(server.client, **columns_of(problem, more)), problem, trial)
-        low, high = later["expected_error_interval"]
-        miss = later["expected_error"] - error
-        return abs(miss), miss, abs(today["expected_error"] - error), low <= error <= high, high - low
-
-    table = {
-        n_labels: [
-            case(problem, trial, n_labels)
-            for problem in protocol.problems()
-            if problem.binary and (n_labels >= 50 or n_labels in problem.label_counts)
-            for trial in protocol.trials(problem, n_labels)
-            if len(trial.unlabeled) >= 3 * n_labels
-        ]
-        for n_labels in (20, 50, 100)
-    }
-    table["all"] = [each for cases in table.values() for each in cases]
-
-    def line(name, cases):
-        miss, bias, unchanged, held, width = 100 * np.mean(cases, axis=0)
-        figures = f"{miss:.1f} {bias:+.1f} {unchanged:.1f} {miss / unchanged:.2f} {held:.0f}% {width:.1f}"
-        return name, len(cases), *figures.split()
-
-    print_table(
-        ["labels", "cases", "mean miss", "bias", "miss of no change", "ratio", "interval holds", "width"],
-        (line(*item) for item in table.items()),
-    )
-
-
 def main():
-    parts = {part.__name__: part for part in (trials, tables, texts, labels, speed, harm, scaling, curve)}
+    parts = {part.__name__: part for part in (trials, tables, texts, labels, speed, harm, scaling)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help="all of them by default")

@@ -127,7 +127,7 @@ class Drift:
     ) -> list[tuple[int, int]]:
         """Return each column with too many of these (N, D) odd cells, and their number.
 
-        What training never saw is too many once it is most of the rows, or of the `n_telling` cells.
+        What training never saw is too many once it is half of the rows, or of the `n_telling` cells.
         """
         if not odd.any():
             return []
@@ -135,7 +135,7 @@ class Drift:
         share = counts / n_rows
         # The chance that so many of the new rows and the training rows together are odd only among the new.
         by_luck = counts * np.log(n_rows / (n_rows + self.n_rows))
-        most = 2 * counts > (n_rows if n_telling is None else n_telling)
+        most = (counts > 0) & (2 * counts >= (n_rows if n_telling is None else n_telling))
         never_seen = (usual == 0) & ((by_luck < np.log(_CHANCE)) | most)
         # Otherwise Chernoff's bound on the binomial tail, for as many rows as both samples can speak for.
         with np.errstate(all="ignore"):
