@@ -91,6 +91,17 @@ def test_the_csv_is_filled_in_and_merged(api, refused, ids):
     refused("/datasets/merge", {"dataset_ids": [others, filled["dataset_id"]]}, "dataset_ids[1], entry 1")
 
 
+def test_positions_in_a_pool_never_label_the_rows_of_another_data_set(api, refused):
+    rows = SITES.drop(columns="id")
+    old, pool, sheet = (
+        upload(api, frame)["dataset_id"]
+        for frame in (rows[:306], rows[306:], pd.DataFrame({"row": [0, 1], "label": TRUTH[306:308]}))
+    )
+    refused("/datasets/merge", {"dataset_ids": [old, pool, sheet]}, "more than one data set")
+    merged = api.call("/datasets/merge", {"dataset_ids": [pool, sheet, old]})
+    assert merged["n_unlabeled"] == 298
+
+
 def test_a_sheet_of_labels_is_of_no_use_alone(api, refused):
     sheet = upload(api, SITES[["id", "label"]][:20])
     refused("/datasets/merge", {"dataset_ids": [sheet["dataset_id"]]}, "only labels")

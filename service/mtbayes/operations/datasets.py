@@ -92,6 +92,11 @@ def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
         sheet = label_sheet(table, f"dataset_ids[{at}]") if at or not table.n_columns else None
         if sheet is None:
             tables.append(table)
+        elif len(tables) > 1 and not table.ids:
+            raise InvalidInput(
+                f"dataset_ids[{at}]: its rows are positions, and more than one data set comes before it. Put "
+                "the one that they count in first, these labels second, and the others after."
+            )
         else:
             changes |= sheet
     if not tables:
