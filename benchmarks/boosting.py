@@ -5,7 +5,6 @@ python -m benchmarks.boosting FOLDER --peers .venv/peers [fits] [large] [serving
 FOLDER holds `tools/table_trials.py` and its tables. Needs wrk and Linux.
 """
 
-import argparse
 import json
 import subprocess
 import tempfile
@@ -17,7 +16,7 @@ import orjson
 
 from benchmarks import peers
 from benchmarks.clock import request_rate, sender
-from benchmarks.harness import npy_bytes, print_table, seconds, uncached_server
+from benchmarks.harness import command_line, npy_bytes, print_table, seconds, uncached_server
 from benchmarks.real_data import load_tool
 from benchmarks.rough_draws import draw_curved
 
@@ -160,14 +159,9 @@ def serving(folder, environment):
 
 
 def main():
-    parts = {part.__name__: part for part in (fits, large, serving)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", help="all of them by default")
-    parser.add_argument("--peers", type=Path, required=True)
-    arguments = parser.parse_intermixed_args()
-    for name in arguments.parts or parts:
-        parts[name](arguments.folder, arguments.peers)
+    arguments = command_line(__doc__, [fits, large, serving], peers=True)
+    for part in arguments.parts.values():
+        part(arguments.folder, arguments.peers)
 
 
 if __name__ == "__main__":

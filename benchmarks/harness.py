@@ -1,5 +1,6 @@
 """A live server and a stopwatch, for the benchmarks and the tests."""
 
+import argparse
 import io
 import os
 import socket
@@ -159,6 +160,22 @@ def seconds(work, repeats=5):
         work()
         times.append(time.perf_counter() - start)
     return float(np.median(times))
+
+
+def command_line(description, parts, folder=True, peers=False):
+    """Parse a benchmark's arguments. Their `parts` are the functions that were asked for, by name."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    if folder:
+        parser.add_argument("folder", type=Path)
+    if peers:
+        parser.add_argument("--peers", type=Path, required=True)
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(by_name)}; all of them by default")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.parts) - set(by_name):
+        parser.error(f"no part is called {', '.join(sorted(unknown))}")
+    arguments.parts = {name: by_name[name] for name in arguments.parts or by_name}
+    return arguments
 
 
 def print_table(header, rows):

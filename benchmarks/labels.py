@@ -5,17 +5,15 @@ python -m benchmarks.labels FOLDER [trials] [strategies] [pool] [curve] [worth]
 FOLDER holds `tools/label_trials.py` and its data. `strategies` needs scikit-activeml, and `pool` Linux.
 """
 
-import argparse
 import time
 import warnings
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.harness import print_table, uncached_server
+from benchmarks.harness import command_line, print_table, uncached_server
 from benchmarks.real_data import load_tool
 
 BATCH = 20
@@ -191,13 +189,7 @@ def worth(server, tool, kinds):
 
 
 def main():
-    parts = {part.__name__: part for part in (trials, strategies, pool, curve, worth)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", help="all of them by default")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"no part is called {', '.join(sorted(unknown))}")
+    arguments = command_line(__doc__, [trials, strategies, pool, curve, worth])
     warnings.simplefilter("ignore")
     tool = load_tool(arguments.folder, "label_trials")
     kinds = {
@@ -205,9 +197,9 @@ def main():
         "tables": list(tool.table_problems(arguments.folder / "data/tables")),
     }
     with uncached_server() as server:
-        for name in arguments.parts or parts:
+        for name, part in arguments.parts.items():
             print(f"## {name}\n")
-            parts[name](server, tool, kinds)
+            part(server, tool, kinds)
 
 
 if __name__ == "__main__":

@@ -5,18 +5,16 @@ python -m benchmarks.real_data FOLDER [trials] [tables] [labels] [speed] [harm] 
 FOLDER holds the trials in `tools/`, and the data sets and baselines that they read.
 """
 
-import argparse
 import importlib
 import json
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
 
-from benchmarks.harness import npy_bytes, print_table, seconds, uncached_server
+from benchmarks.harness import command_line, npy_bytes, print_table, seconds, uncached_server
 
 
 def load_tool(folder, name):
@@ -171,19 +169,13 @@ def scaling(_server, _protocol):
 
 
 def main():
-    parts = {part.__name__: part for part in (trials, tables, texts, labels, speed, harm, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", help="all of them by default")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"no part is called {', '.join(sorted(unknown))}")
+    arguments = command_line(__doc__, [trials, tables, texts, labels, speed, harm, scaling])
     warnings.filterwarnings("ignore", module="sklearn")
     protocol = load_tool(arguments.folder, "transfer_trials")
     with uncached_server() as server:
-        for name in arguments.parts or parts:
+        for name, part in arguments.parts.items():
             print(f"## {name}\n")
-            parts[name](server, protocol)
+            part(server, protocol)
 
 
 if __name__ == "__main__":

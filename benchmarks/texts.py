@@ -5,7 +5,6 @@ python -m benchmarks.texts --peers .venv/peers [fits] [serving]
 Needs wrk and Linux.
 """
 
-import argparse
 import io
 import tempfile
 import time
@@ -21,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks import peers
 from benchmarks.clock import request_rate, sender
-from benchmarks.harness import print_table, seconds, uncached_server
+from benchmarks.harness import command_line, print_table, seconds, uncached_server
 from benchmarks.text_draws import as_texts, draw_counts
 
 N_TEST = 10_000
@@ -133,13 +132,9 @@ def serving(environment):
 
 
 def main():
-    parts = {part.__name__: part for part in (fits, serving)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help="all of them by default")
-    parser.add_argument("--peers", type=Path, required=True)
-    arguments = parser.parse_args()
-    for name in arguments.parts or parts:
-        parts[name](arguments.peers)
+    arguments = command_line(__doc__, [fits, serving], folder=False, peers=True)
+    for part in arguments.parts.values():
+        part(arguments.peers)
 
 
 if __name__ == "__main__":

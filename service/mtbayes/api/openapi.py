@@ -28,7 +28,7 @@ From a file to predictions:
 
 Every example below runs as shown. Errors are `application/problem+json` with a stable `code`.
 
-With no data yet, start from [the explorer](./).
+To do the same in a browser, or to plan with no data yet, open [the explorer](./).
 """
 _EXAMPLE_FILE = "id,x,y,label\nfirst,1.8,1.0,yes\nsecond,0.0,-0.8,no\n"
 _FILE_BODY = {

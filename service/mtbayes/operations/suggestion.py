@@ -12,9 +12,9 @@ from mtbayes.engine.operation import CSV, Work, operation
 from mtbayes.errors import InvalidInput
 from mtbayes.operations.costs import costs_in_force
 from mtbayes.operations.examples import load_model
+from mtbayes.operations.fitting import TAG
 from mtbayes.operations.planning import fit_of
 from mtbayes.operations.prediction import borrowing_tasks, probabilities_of, tasks_of_rows, work_on
-from mtbayes.operations.risk import TAG
 from mtbayes.operations.rows import labels_of, shape_of, table_of
 from mtbayes.schemas.specification import task_index
 from mtbayes.schemas.suggestion import SuggestReply, SuggestRequest

@@ -20,9 +20,10 @@ from mtbayes.progress import checkpoint
 from mtbayes.text import embedder
 from mtbayes.text.words import MAX_TERMS, Cells, Vocabulary, character_ngrams, tokens, with_pairs
 
-MAX_CHARACTERS = 100_000_000  # in all the texts of a fit
+_MAX_CHARACTERS = 100_000_000  # in all the texts of a fit
 _MAX_WEIGHTS = 50_000_000  # for the n-grams of all the tasks and classes
 _TEXTS_FOR_VOCABULARY = 50_000
+_CELLS_AT_ONCE = 1 << 22  # as bincount copies its arguments at 8 bytes a cell
 _PILOT_ROWS, _ROOTS_LEAD = 400, 0.02  # the lead is a share of the labels' variance
 
 
@@ -42,8 +43,8 @@ class ViewedRows:
 
 def learn_sparse_views(training: TrainingSet, transform: Transform) -> list[ViewedRows]:
     """Return the views in which some cell is filled."""
-    if (size := sum(sum(map(len, column)) for column in training.texts)) > MAX_CHARACTERS:
-        raise TooLarge(f"The texts have {size:,} characters; the limit of a fit is {MAX_CHARACTERS:,}.")
+    if (size := sum(sum(map(len, column)) for column in training.texts)) > _MAX_CHARACTERS:
+        raise TooLarge(f"The texts have {size:,} characters; the limit of a fit is {_MAX_CHARACTERS:,}.")
     views = [
         _ngrams(training, column) for column, texts in enumerate(training.texts) if any(map(str.strip, texts))
     ]
@@ -63,31 +64,11 @@ def embeddings(training: TrainingSet) -> list[Embedding]:
 
 def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
     """Weigh the terms by their inverse document frequency. The words count for as much as the characters."""
-    from scipy.sparse import block_array, csr_array, diags_array, eye_array, vstack  # slow to load
+    from scipy.sparse import csr_array, diags_array, vstack  # slow to load
 
-    texts = training.texts[column][evenly(np.arange(len(training.labels)), _TEXTS_FOR_VOCABULARY)]
-    terms = Counter(chain.from_iterable(with_pairs(tokens(text)) for text in texts))
-    checkpoint()
-    runs: Counter[str] = Counter()
-    for term, frequency in terms.items():
-        for run in character_ngrams(term) if " " not in term else ():
-            runs[run] += frequency
-    room = min(MAX_TERMS, _MAX_WEIGHTS // (2 * len(training.texts) * training.n_tasks * training.n_classes))
-    words, characters = Vocabulary.commonest(terms, room), Vocabulary.commonest(runs, room)
-
-    spelling = Cells.counting(
-        (characters.columns(character_ngrams(term)) if " " not in term else [] for term in words.terms),
-        len(characters.terms),
-    ).matrix()
-    n_words, width = len(words.terms), len(words.terms) + len(characters.terms) + 1
-    expansion = eye_array(width, dtype=np.float32) + block_array(
-        [
-            [csr_array((n_words, n_words)), spelling, None],
-            [csr_array((width - n_words, n_words)), None, csr_array((width - n_words, 1))],
-        ],
-        format="csr",
-        dtype=np.float32,
-    )
+    words, characters = _vocabularies(training, column)
+    expansion, n_words = _expansion(words, characters), len(words.terms)
+    width = expansion.shape[0]
     view = Ngrams(column, words, characters, np.ones(width, np.float32))
     matrix = view.matrix(training.rows) @ expansion
     n_rows, squares = _column_sums(matrix)
@@ -103,6 +84,36 @@ def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
     return ViewedRows(
         replace(view, gain=gain), matrix, diags_array(1 / gain) @ expansion @ diags_array(gain) + as_mean
     )
+
+
+def _vocabularies(training: TrainingSet, column: int) -> tuple[Vocabulary, Vocabulary]:
+    """Return the commonest tokens and pairs, and the commonest runs of characters."""
+    texts = training.texts[column][
+        evenly(np.flatnonzero(training.texts[column] != ""), _TEXTS_FOR_VOCABULARY)
+    ]
+    terms = Counter(chain.from_iterable(with_pairs(tokens(text)) for text in texts))
+    checkpoint()
+    runs: Counter[str] = Counter()
+    for term, frequency in terms.items():
+        for run in _runs_of(term):
+            runs[run] += frequency
+    room = min(MAX_TERMS, _MAX_WEIGHTS // (2 * len(training.texts) * training.n_tasks * training.n_classes))
+    return Vocabulary.commonest(terms, room), Vocabulary.commonest(runs, room)
+
+
+def _runs_of(term: str) -> list[str]:
+    return [] if " " in term else character_ngrams(term)
+
+
+def _expansion(words: Vocabulary, characters: Vocabulary) -> Sparse:
+    """Return the square matrix that keeps every column of `Ngrams`, and adds to each token its characters."""
+    first = len(words.terms)
+    width = first + len(characters.terms) + 1
+    of_words = (
+        [at, *(first + run for run in characters.columns(_runs_of(term)))]
+        for at, term in enumerate(words.terms)
+    )
+    return Cells.counting(chain(of_words, ([at] for at in range(first, width))), width).matrix()
 
 
 def _sparse_columns(training: TrainingSet) -> ViewedRows:
@@ -152,10 +163,8 @@ def _rare_levels(training: TrainingSet, transform: Transform) -> RareLevels | No
 def _column_sums(matrix: Sparse) -> tuple[Floats, Floats]:
     """Return each column's number of filled cells, and their sum of squares."""
     sums = np.zeros((2, matrix.shape[1]))
-    for start in range(
-        0, matrix.nnz, 1 << 22
-    ):  # in blocks, as bincount copies its arguments at 8 bytes a cell
-        columns, cells = matrix.indices[start : start + (1 << 22)], matrix.data[start : start + (1 << 22)]
+    for start in range(0, matrix.nnz, _CELLS_AT_ONCE):
+        columns, cells = (part[start : start + _CELLS_AT_ONCE] for part in (matrix.indices, matrix.data))
         sums += [
             np.bincount(columns, w, matrix.shape[1]) for w in (cells != 0, np.square(cells, dtype=float))
         ]
