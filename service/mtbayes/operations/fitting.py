@@ -12,7 +12,7 @@ from mtbayes.classify.extrapolation import learning_curve
 from mtbayes.classify.fit import Fit, PaperModel
 from mtbayes.classify.importance import rows_to_keep
 from mtbayes.classify.paper import fit_paper
-from mtbayes.classify.predictor.matrix_form import MatrixForm
+from mtbayes.classify.predictor.matrix_form import as_predictor
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.simulation import FitFunction
 from mtbayes.classify.suggestion import SHORTLIST_ROWS, Shortlist, shortlist
@@ -103,10 +103,8 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
         rounds=fit.iteration.rounds if fit.iteration else None,
         converged=fit.iteration.converged if fit.iteration else None,
     )
-    predictor, encoding = fit.classifier, training.encoding
-    if not isinstance(predictor, Predictor):
-        form = MatrixForm(predictor.weights, predictor.intercepts, np.empty(0))
-        predictor = form.predictor(encoding.n_levels, encoding.fill_values)
+    encoding = training.encoding
+    predictor = as_predictor(fit.classifier, encoding.n_levels, encoding.fill_values)
     record = FitRecord(
         to_plain(reply),
         curve,

@@ -5,7 +5,7 @@ from dataclasses import astuple
 import numpy as np
 
 from mtbayes.classify.importance import Source, importances
-from mtbayes.classify.predictor.matrix_form import MatrixForm
+from mtbayes.classify.predictor.matrix_form import as_predictor
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.engine.operation import SVG, operation
@@ -38,12 +38,7 @@ def get_importance(request: NamedModel, workspace: Workspace) -> ImportanceReply
     encoding, method = model.encoding, model.description["method"]
 
     def fit(rows: TrainingSet) -> Predictor:
-        found = METHODS[method](rows, KnownParameters(), 0).classifier
-        return (
-            found
-            if isinstance(found, Predictor)
-            else MatrixForm(found.weights, found.intercepts, np.empty(0)).predictor((), None)
-        )
+        return as_predictor(METHODS[method](rows, KnownParameters(), 0).classifier)
 
     def sparse_name(at: int) -> str:
         return encoding.sparse.columns[at] if encoding.sparse and encoding.sparse.columns else f"sparse[{at}]"

@@ -50,6 +50,11 @@ def character_ngrams(word: str) -> list[str]:
     return [padded[at : at + n] for n in _NGRAM_LENGTHS for at in range(len(padded) - n + 1)]
 
 
+def inverse_frequency(n_rows: Floats | Ints, n_total: int) -> Floats:
+    """Return the smoothed inverse document frequency of terms that are in so many of all the rows."""
+    return np.asarray(1 + np.log((1 + n_total) / (1 + n_rows)))
+
+
 def _folded(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
     return folded if folded.isascii() else " ".join(_UNSPACED.split(folded))

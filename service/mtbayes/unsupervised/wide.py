@@ -11,7 +11,7 @@ import numpy as np
 
 from mtbayes.arrays import Bools, Floats, Ints, Sparse
 from mtbayes.features import Features
-from mtbayes.text.words import Vocabulary
+from mtbayes.text.words import Vocabulary, inverse_frequency
 from mtbayes.unsupervised.geometry import column_variances, squared_norms
 
 LATENT_AXES = 30
@@ -99,7 +99,7 @@ def _n_rows(matrix: Sparse) -> Ints:
 
 
 def _rarity(counts: Sparse) -> Floats:
-    return np.asarray(1 + np.log((1 + counts.shape[0]) / (1 + _n_rows(counts))), np.float32)
+    return inverse_frequency(_n_rows(counts), counts.shape[0]).astype(np.float32)
 
 
 def _tf_idf(counts: Sparse, rarity: Floats) -> Sparse:

@@ -18,7 +18,15 @@ from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.errors import TooLarge
 from mtbayes.progress import checkpoint
 from mtbayes.text import embedder
-from mtbayes.text.words import MAX_TERMS, Cells, Vocabulary, character_ngrams, tokens, with_pairs
+from mtbayes.text.words import (
+    MAX_TERMS,
+    Cells,
+    Vocabulary,
+    character_ngrams,
+    inverse_frequency,
+    tokens,
+    with_pairs,
+)
 
 _MAX_CHARACTERS = 100_000_000  # in all the texts of a fit
 _MAX_WEIGHTS = 50_000_000  # for the n-grams of all the tasks and classes
@@ -72,7 +80,7 @@ def _ngrams(training: TrainingSet, column: int) -> ViewedRows:
     view = Ngrams(column, words, characters, np.ones(width, np.float32))
     matrix = view.matrix(training.rows) @ expansion
     n_rows, squares = _column_sums(matrix)
-    gain = np.append(_inverse_frequency(n_rows[:-1], matrix.shape[0]), 1).astype(np.float32)
+    gain = np.append(inverse_frequency(n_rows[:-1], matrix.shape[0]), 1).astype(np.float32)
     for part in (slice(n_words), slice(n_words, -1)):
         gain[part] /= np.sqrt(2 * squares[part] @ gain[part] ** 2 / matrix.shape[0]) + 1e-9
     matrix.data *= gain[matrix.indices]
@@ -130,7 +138,7 @@ def _sparse_columns(training: TrainingSet) -> ViewedRows:
         SparseColumns(columns, np.ones(width, np.float32), roots=False).matrix(training.rows)
     )
     per_unit = np.sqrt(np.divide(n_rows, squares, out=np.zeros(len(squares)), where=squares > 1e-60))
-    rarity = _inverse_frequency(n_rows, n_total)
+    rarity = inverse_frequency(n_rows, n_total)
     plain = SparseColumns(
         columns,
         (per_unit * rarity * np.sqrt(n_total / (n_rows @ rarity**2 + 1))).astype(np.float32),
@@ -169,7 +177,3 @@ def _column_sums(matrix: Sparse) -> tuple[Floats, Floats]:
             np.bincount(columns, w, matrix.shape[1]) for w in (cells != 0, np.square(cells, dtype=float))
         ]
     return sums[0], sums[1]
-
-
-def _inverse_frequency(n_rows: Floats, n_total: int) -> Floats:
-    return np.asarray(1 + np.log((1 + n_total) / (1 + n_rows)))

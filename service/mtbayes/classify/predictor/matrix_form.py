@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from mtbayes.arrays import Floats
+from mtbayes.classify.classifier import Classifier
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.predictor.terms import Linear
 from mtbayes.classify.predictor.transform import Transform
@@ -78,3 +79,12 @@ class MatrixForm:
         )
         weights = (self.weights / np.where(gain > 0, gain, 1)).mT
         return Predictor(transform, Linear(np.ascontiguousarray(weights), self.intercepts))
+
+
+def as_predictor(
+    classifier: Classifier | Predictor, n_levels: Sequence[int] = (), fill: Sequence[float] | None = None
+) -> Predictor:
+    """Return any method's classifier as a predictor. The paper's method gives a bare matrix."""
+    if isinstance(classifier, Predictor):
+        return classifier
+    return MatrixForm(classifier.weights, classifier.intercepts, np.empty(0)).predictor(n_levels, fill)
