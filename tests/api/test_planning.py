@@ -382,6 +382,19 @@ def test_a_surer_plan_takes_more_labels_and_a_target_under_the_floor_is_out_of_r
     assert f"floor: {curve['error_floor']:.1%}" in "".join(ElementTree.fromstring(picture.content).itertext())
 
 
+def test_a_target_far_above_the_interval_of_twenty_labels_is_already_met(api):
+    specification = {"dimension": 5, "tasks": [{"snr": 6, "labeled": 20}]}
+    dataset_id = api.call("/sample", {"specification": specification})["dataset_id"]
+    fit = api.call("/fit-supervised", {"dataset_id": dataset_id, "method": "linear"})
+    expected, (_, high) = (fit["tasks"][0][key] for key in ("expected_error", "expected_error_interval"))
+
+    def needed(target):
+        return api.call("/plan", {"model_id": fit["model_id"], "target_risk": target})["options"][0]["n_rows"]
+
+    assert needed(1.1 * high) == 0
+    assert needed(1.1 * expected) != 0
+
+
 def test_nothing_is_promised_on_noise(api):
     rows = {"features": np.random.default_rng(0).normal(size=(60, 20)).tolist(), "labels": [0, 1] * 30}
     model_id = api.call("/fit-supervised", rows | {"method": "linear"})["model_id"]

@@ -7,7 +7,7 @@ from benchmarks.rough_draws import draw
 from mtbayes.classify.adaptive import fit_linear
 from mtbayes.classify.adaptive.selection import allowing_for_selection
 from mtbayes.classify.evaluation import evaluate
-from mtbayes.classify.expectation import expectations
+from mtbayes.classify.expectation import expectations, outlook
 from mtbayes.classify.paper import fit_paper
 from mtbayes.classify.training import UNLABELED
 
@@ -37,6 +37,31 @@ def test_the_error_holds_however_the_labelled_rows_were_picked(method, hardest):
         held.append(fit.learnable[0] and fit.error.low[0] <= sample.error(fit) <= fit.error.high[0])
     assert abs(np.mean(misses)) < 0.04
     assert sum(held) >= 7
+
+
+def test_labels_picked_for_being_hard_do_not_deny_a_lone_task_its_signal():
+    lone = (draw(seed, [1000], dimension=3, separation=0.6) for seed in range(12))
+    fits = [fit_linear(with_picked_labels(sample, True, fit_linear).training) for sample in lone]
+    assert sum(fit.learnable[0] for fit in fits) >= 11
+
+
+def test_a_task_of_one_class_is_never_said_to_do_worse_alone_than_by_guessing():
+    sample = draw(0, [150, 200, 200], 3, dimension=4, separation=2, correlation=1)
+    rows = sample.training.take(np.flatnonzero((sample.training.tasks > 0) | (sample.training.labels == 0)))
+    fit, _, expected = outlook(fit_linear(rows), rows, None)
+    assert fit.error_alone[0] <= max(expected[0].outcomes.baseline_error, fit.error.expected[0]) < 0.2
+
+
+def test_the_recall_of_a_class_follows_how_rare_it_is_in_the_task_and_not_in_the_others():
+    costs, misses = np.array([1, 3]), []
+    for seed in range(10):
+        sample = draw(seed, [200, 600], dimension=5, separation=0.6, correlation=1)
+        rows, rng = sample.training, np.random.default_rng(seed)
+        kept = (rows.tasks > 0) | (rows.labels == 0) | (rng.random(len(rows.labels)) < 0.08)
+        fit = fit_linear(rows := rows.take(np.flatnonzero(kept)))
+        seen = evaluate(fit.classifier.probabilities(sample.features, 0), sample.labels, costs)
+        misses.append(expectations(fit, rows, costs)[0].outcomes.recall[1] - seen.outcomes.recall[1])
+    assert abs(np.mean(misses)) < 0.1
 
 
 def test_related_tasks_steady_the_error_of_a_task_with_few_labels():

@@ -54,11 +54,11 @@ class LearningCurve:
     def promised(self, task: int, n_labels: float, confidence: float) -> float:
         """Return the error that will not be exceeded with this chance, taking its root to be normal.
 
-        The plans that ask for few labels are those whose estimate was lucky, so they get a wider margin.
+        The plans that ask for few labels are those whose estimate was lucky, so their margin is doubled.
         """
         error = self.at(task, np.array([n_labels], float))
         low, middle, high = np.sqrt([error.low[0], error.expected[0], error.high[0]])
-        caution = 1 + (2 * _FEW_LABELS / (_FEW_LABELS + n_labels)) ** 2
+        caution = 1 + min(2 * _FEW_LABELS / (_FEW_LABELS + n_labels), 1) ** 2
         margin = caution * (high - middle) if confidence > 0.5 else middle - low
         return float(np.clip(middle + margin * ndtri(confidence) / ndtri(0.95), 0, 1) ** 2)
 

@@ -7,8 +7,7 @@ import numpy as np
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.adaptive import fit_adaptive, fit_linear
 from mtbayes.classify.adaptive.selection import allowing_for_selection
-from mtbayes.classify.expectation import at_costs, expectations
-from mtbayes.classify.extrapolation import learning_curve
+from mtbayes.classify.expectation import outlook
 from mtbayes.classify.fit import Fit, PaperModel
 from mtbayes.classify.importance import rows_to_keep
 from mtbayes.classify.paper import fit_paper
@@ -83,10 +82,7 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
     fit = METHODS[method](rows, training.known, request.seed)
     if method == "paper":
         fit = allowing_for_selection(fit, rows)
-    expected = expectations(fit, rows, miss_costs)
-    curve = learning_curve(fit, rows, np.array([each.outcomes.baseline_error for each in expected]))
-    if miss_costs is not None:
-        fit, curve = at_costs(fit, curve, expected)
+    fit, curve, expected = outlook(fit, rows, miss_costs)
     tasks = [task_report(fit, task, each, training) for task, each in enumerate(expected)]
     described = fit.paper_model
     reply = FitReply(

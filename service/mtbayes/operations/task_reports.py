@@ -61,7 +61,8 @@ def _slight_gain(outcomes: Outcomes) -> str | None:
 def _basis(fit: Fit, task: int, counts: Ints, training: Training) -> str | None:
     """Say what a task's figures rest on, where that is not plain."""
     if not fit.learnable[task]:
-        return "Nothing can be learned from these rows: they show no signal above the noise."
+        more = "labels" if counts.any() else "rows or some labels"
+        return f"No signal shows above the noise, so the model may only guess. More {more} might show one."
     if fit.up_to_label_swap[task]:
         return "No label says which class is which, so they are found only up to a swap."
     if not counts.any():

@@ -20,10 +20,11 @@ _TRANSFER_LOSS, _SHIFT_LOSS = 0.1, 0.2
 _BLIND_RANGE = 1.6  # the factor by which such a task's error may be off
 
 
-def assess(
-    inputs: Inputs, held_out: Floats, inferred: Floats, learners: list[dict[str, float]]
-) -> tuple[ErrorEstimate, Floats, Bools]:
-    """Go by the scored rows' (K, A) held-out probabilities, and the unlabelled rows' (U, K) ones."""
+def assess(inputs: Inputs, held_out: Floats, inferred: Floats) -> tuple[ErrorEstimate, Floats, Bools]:
+    """Return each task's error, its error alone, and whether it shows a signal.
+
+    They come from the scored rows' (K, A) held-out probabilities, and the unlabelled rows' (U, K) ones.
+    """
     sizes, guessing = inputs.counts.sum(axis=1), 1 - inputs.shares.max(axis=1)
     rates, alone, learnable = np.empty((len(sizes), 3)), guessing.copy(), np.zeros(len(sizes), bool)
     inferred_tasks = inputs.training.tasks[inputs.training.labels == UNLABELED]
@@ -53,7 +54,7 @@ def assess(
         telling = min(selection.hardness, 1) ** 2
         varied = min(len(labels), 2 * (len(labels) - np.bincount(labels).max()))
         by_peers = len(peers) > 0 and telling * varied < _LABELS_TO_DENY_SIGNAL
-        learnable[task] = by_peers or signal_score(held_out[:, span], labels) > Z_90
+        learnable[task] = by_peers or selection.hides_signal or signal_score(held_out[:, span], labels) > Z_90
         rate = seen = selection.error_factor * error_rate(held_out[:, span], labels)
         if not learnable[task]:  # what lead over guessing there is may well be luck
             rate += (guessing[task] - seen) * telling**2 / 2

@@ -101,7 +101,7 @@ def fit_with(
     first = int(np.add.reduceat([w.sum() for w in weights], starts).argmax())
     leading = rounds[first].inputs
     learners = [_shares(offers, weights, task) for task in range(training.n_tasks)]
-    error, error_alone, learnable = assess(leading, probabilities, inferred, learners)
+    error, error_alone, learnable = assess(leading, probabilities, inferred)
     fit = Fit(
         classifier=replace(predictor, borrowing=borrowing_shares(leading)),
         error=error,

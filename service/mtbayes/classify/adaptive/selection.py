@@ -18,6 +18,8 @@ from mtbayes.classify.training import UNLABELED, TrainingSet
 _LEAST_DOUBT = 0.002  # keeps a ratio of two doubts finite
 # A fit on hard rows is too modest about the others, and one on easy rows too sure, by this power.
 _MISCALIBRATION, _MAX_MISCALIBRATION = 0.25, 1.5
+_ALIKE = 0.94  # a ratio of doubts that self-training does not reach on random labels
+_PICKED_WORTH = 0.5  # at most, of a label on a random row
 _BEYOND_CHANCE = 3.0  # in standard errors
 
 
@@ -27,6 +29,7 @@ class Selection:
 
     guessing: float  # the error of always naming the largest class, on all the rows
     hardness: float = 1.0  # the model's doubt on all the rows, over that on the labelled ones
+    picked: bool = False  # whether the model is plainly surer of one kind of row than of the other
 
     @classmethod
     def of(cls, held_out: Floats, n_labeled: int, inferred: Floats) -> Self:
@@ -35,7 +38,9 @@ class Selection:
         weights = np.array([n_labeled, len(inferred)]) / n_rows
         doubts = np.array([1 - rows.max(axis=1).mean() + _LEAST_DOUBT for rows in (held_out, inferred)])
         shares = weights @ [held_out.mean(axis=0), inferred.mean(axis=0)]
-        return cls(max(float(1 - shares.max()), 1 / n_rows), float(weights @ doubts / doubts[0]))
+        hardness = float(weights @ doubts / doubts[0])
+        picked = min(hardness, 1 / hardness) < _ALIKE and _differ(held_out.max(axis=1), inferred.max(axis=1))
+        return cls(max(float(1 - shares.max()), 1 / n_rows), hardness, picked)
 
     @property
     def error_factor(self) -> float:
@@ -45,7 +50,12 @@ class Selection:
     @property
     def worth(self) -> float:
         """Return what a label says of that error, as a share of what one on a random row would."""
-        return min(self.hardness, 1 / self.hardness)
+        return min(self.hardness, 1 / self.hardness, _PICKED_WORTH if self.picked else 1)
+
+    @property
+    def hides_signal(self) -> bool:
+        """Return whether the rows were picked for being hard, so that they would show no signal anyway."""
+        return self.picked and self.hardness < 1
 
 
 def allowing_for_selection(fit: Fit, training: TrainingSet) -> Fit:
@@ -57,8 +67,7 @@ def allowing_for_selection(fit: Fit, training: TrainingSet) -> Fit:
     for task in np.intersect1d(tasks, inferred_tasks).tolist():
         held_out = fit.held_out.probabilities[tasks == task]
         inferred = fit.inferred_probabilities[inferred_tasks == task]
-        if _differ(held_out.max(axis=1), inferred.max(axis=1)):
-            found = Selection.of(held_out, len(held_out), inferred)
+        if (found := Selection.of(held_out, len(held_out), inferred)).picked:
             rate = found.error_factor * error_rate(
                 held_out.T, training.labels[fit.held_out.rows[tasks == task]]
             )
