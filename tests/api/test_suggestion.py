@@ -78,7 +78,7 @@ def test_the_csv_is_filled_in_and_merged(api, refused, ids):
     sheet = pd.read_csv(
         io.StringIO(api.post("/suggest-labels", json=request, headers={"accept": "text/csv"}).text)
     )
-    assert list(sheet) == ["row" if ids is None else "id", "task", "label"]
+    assert list(sheet) == [*(["row", "dataset_id"] if ids is None else ["id"]), "task", "label"]
 
     def merged(*parts, **fields):
         return api.call("/datasets/merge", {"dataset_ids": [one["dataset_id"] for one in parts]} | fields)
@@ -100,6 +100,25 @@ def test_positions_in_a_pool_never_label_the_rows_of_another_data_set(api, refus
     refused("/datasets/merge", {"dataset_ids": [old, pool, sheet]}, "more than one data set")
     merged = api.call("/datasets/merge", {"dataset_ids": [pool, sheet, old]})
     assert merged["n_unlabeled"] == 298
+
+
+@pytest.mark.parametrize("count", [1, 30])
+def test_a_suggested_sheet_finds_its_pool_anywhere_in_a_merge_and_labels_no_other(api, refused, count):
+    rows = SITES.drop(columns="id")
+    old, pool, other = (upload(api, frame)["dataset_id"] for frame in (rows[:306], rows[306:], rows[1:]))
+    model_id = api.call("/fit-semi-supervised", {"dataset_id": old, "method": "linear"})["model_id"]
+    ask = {"model_id": model_id, "dataset_id": pool, "count": count, "unknown_task": "borrow"}
+    sheet = pd.read_csv(
+        io.StringIO(api.post("/suggest-labels", json=ask, headers={"accept": "text/csv"}).text)
+    )
+    filled = upload(api, sheet.assign(label=TRUTH[306 + sheet.row]))["dataset_id"]
+    labels = [{"row": 306 + row, "label": TRUTH[306 + row]} for row in sheet.row]
+    by_hand = api.call("/datasets/merge", {"dataset_ids": [old, pool], "labels": labels})
+    assert (
+        api.call("/datasets/merge", {"dataset_ids": [old, pool, filled]})["dataset_id"]
+        == by_hand["dataset_id"]
+    )
+    refused("/datasets/merge", {"dataset_ids": [other, filled]}, f"counts in the data set '{pool}'")
 
 
 def test_a_sheet_of_labels_is_of_no_use_alone(api, refused):

@@ -27,7 +27,8 @@ from mtbayes.schemas.specification import DEFAULT_TASK_NAMES
 from mtbayes.storage.archive import Json
 from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.merging import Change, label_sheet, merged, relabelled, size_of_texts_and_vectors
+from mtbayes.tables.label_changes import Change, changes_in, is_label_sheet, relabelled
+from mtbayes.tables.merging import merged, size_of_texts_and_vectors
 from mtbayes.tables.read import blaming_lost_line_ends, file_format, read_table
 from mtbayes.tables.table import EMPTY, ReadOptions, Table
 
@@ -82,6 +83,7 @@ def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
         raise InvalidInput("dataset_ids: one is given twice, which would double its rows.")
     tables: list[Table] = []
     changes: dict[str, Change] = {}
+    spans: dict[str, range] = {}
     size = 0
     for at, dataset_id in enumerate(request.dataset_ids):
         table = _to_merge(dataset_id, workspace)
@@ -89,16 +91,12 @@ def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
             raise TooLarge(
                 f"The merged texts and vectors would pass the limit of {limits.FILE_BYTES:,} bytes."
             )
-        sheet = label_sheet(table, f"dataset_ids[{at}]") if at or not table.n_columns else None
-        if sheet is None:
-            tables.append(table)
-        elif len(tables) > 1 and not table.ids:
-            raise InvalidInput(
-                f"dataset_ids[{at}]: its rows are positions, and more than one data set comes before it. Put "
-                "the one that they count in first, these labels second, and the others after."
-            )
+        if is_label_sheet(table) and (at or not table.n_columns):
+            changes |= changes_in(table, f"dataset_ids[{at}]", spans)
         else:
-            changes |= sheet
+            start = sum(map(len, tables))
+            spans[dataset_id] = range(start, start + len(table))
+            tables.append(table)
     if not tables:
         raise InvalidInput("dataset_ids: they hold only labels. Add the data set of the rows.")
     changes |= {f"labels[{at}]": (one.id, one.row, one.label) for at, one in enumerate(request.labels)}

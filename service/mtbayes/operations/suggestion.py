@@ -20,7 +20,7 @@ from mtbayes.schemas.specification import task_index
 from mtbayes.schemas.suggestion import SuggestReply, SuggestRequest
 from mtbayes.storage.models import InferredRows, Model
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.table import ROW_COLUMN, spelling
+from mtbayes.tables.table import DATASET_COLUMN, ROW_COLUMN, spelling
 from mtbayes.tables.writing import write_csv
 
 _NO_ROWS = "{} no unlabelled row to pick from. Send some, as records, features or a dataset_id."
@@ -48,8 +48,11 @@ def _work(request: SuggestRequest, workspace: Workspace) -> Work:
 
 def _as_csv(request: SuggestRequest, reply: SuggestReply, workspace: Workspace) -> bytes:
     """Write a sheet of labels for /datasets/merge. It names rows by id where each has one."""
-    key = ("id", reply.ids) if reply.ids and None not in reply.ids else (ROW_COLUMN, reply.rows)
-    return write_csv([key, ("task", reply.row_tasks), ("label", [None] * len(reply.rows))])
+    rest = ("task", reply.row_tasks), ("label", [None] * len(reply.rows))
+    if reply.ids and None not in reply.ids:
+        return write_csv([("id", reply.ids), *rest])
+    source = [(DATASET_COLUMN, [reply.dataset_id] * len(reply.rows))] if reply.dataset_id else []
+    return write_csv([(ROW_COLUMN, reply.rows), *source, *rest])
 
 
 @operation("suggest-labels", TAG, work=_work, formats={CSV: _as_csv})
@@ -79,7 +82,9 @@ def suggest_labels(request: SuggestRequest, workspace: Workspace) -> SuggestRepl
         listed = listed or _shortlist(pool, mine, costs, count, request.seed)
         picked[turns == task] = mine[choose(rows.probabilities[mine], costs, listed, count)]
     ids = rows.ids and [rows.ids[at] for at in picked.tolist()]
-    return SuggestReply(request.model_id, rows.rows[picked].tolist(), ids, [names[t] for t in turns.tolist()])
+    dataset_id = request.dataset_id if request.sends_rows else model.description.get("dataset_id")
+    row_tasks = [names[task] for task in turns.tolist()]
+    return SuggestReply(request.model_id, rows.rows[picked].tolist(), dataset_id, ids, row_tasks)
 
 
 def _shortlist(pool: _Pool, mine: Ints, costs: Floats | None, count: int, seed: int) -> Shortlist:

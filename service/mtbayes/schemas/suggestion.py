@@ -39,5 +39,7 @@ class SuggestReply(Reply):
     """The model that answered: its id, also when an alias was asked for."""
     rows: list[int]
     """The best first. Positions from 0 among the rows sent, or else among those of the fit."""
+    dataset_id: str | None
+    """The data set in which those positions count, if the rows are from one."""
     ids: RowIds
     row_tasks: list[str]

@@ -14,7 +14,7 @@ from mtbayes.tables.conversion import Converter
 from mtbayes.tables.inference import INDEX, NUMBERS, ROW_NUMBERS, type_of, types_of_numbers
 from mtbayes.tables.roles import Roles
 from mtbayes.tables.sheet import RawColumn, Sheet
-from mtbayes.tables.table import EMPTY, ROW_COLUMN, Coded, Kind, ReadOptions, Table, Verdict
+from mtbayes.tables.table import DATASET_COLUMN, EMPTY, ROW_COLUMN, Coded, Kind, ReadOptions, Table, Verdict
 from mtbayes.tables.values import FILL_HINT, checked_numbers
 
 T = TypeVar("T")
@@ -45,8 +45,8 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     convert = Converter(sheet, options, written)
     parsed = read_all(written, convert.numbers)
     # A sheet of labels for /datasets/merge has no features: it only names rows, by id or by position.
-    key = [] if "id" in roles.special else [ROW_COLUMN]
-    only_labels = "label" in roles.special and [sheet.names[at] for at in verdicts] == key
+    keys = [set()] if "id" in roles.special else [{ROW_COLUMN}, {ROW_COLUMN, DATASET_COLUMN}]
+    only_labels = "label" in roles.special and {sheet.names[at] for at in verdicts} in keys
     if options.types is None and not only_labels:
         verdicts = _with_identifiers(verdicts, sheet, parsed)
     of_kind: dict[Kind, list[int]] = defaultdict(list)

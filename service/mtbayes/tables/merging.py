@@ -1,7 +1,6 @@
-"""Laying tables end to end, and setting the labels of their rows."""
+"""Laying tables end to end."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from mtbayes.tables.labels import LevelIndex, canonical, like_no_label
 from mtbayes.tables.sparse_rows import SparseLayout, stacked
 from mtbayes.tables.table import (
     EMPTY,
-    ROW_COLUMN,
     Coded,
     Kind,
     Label,
@@ -28,8 +26,6 @@ from mtbayes.tables.table import (
 from mtbayes.tables.values import checked_tasks
 
 _WORDS = {"category", "text"}
-
-Change = tuple[Label | None, int | None, Label | None]  # a row's id, or else its position, and its new label
 
 
 def merged(tables: list[Table], only_task: str) -> Table:
@@ -55,7 +51,7 @@ def merged(tables: list[Table], only_task: str) -> Table:
         categories={
             name: _joined([part.categories[name] for part in parts], n_rows) for name in first.categories
         },
-        labels=_labels([part.labels for part in parts], n_rows),
+        labels=joined_labels([part.labels for part in parts], n_rows),
         tasks=_tasks([part.tasks for part in parts], n_rows, only_task),
         ids=_ids([part.ids for part in parts], n_rows),
         fill=any(part.fill for part in parts),
@@ -83,52 +79,8 @@ def size_of_texts_and_vectors(table: Table) -> int:
     return n_characters + sum(block.nbytes for block in table.vectors.values())
 
 
-def label_sheet(table: Table, source: str) -> dict[str, Change] | None:
-    """Return what a table of only labels, with ids or positions, changes. A blank label changes nothing.
-
-    Each change has its place in the request, for a refusal. Any other table gives None.
-    """
-    if table.ids and not table.n_columns:
-        keys: list[tuple[Label | None, int | None]] = [(name, None) for name in table.ids.cells()]
-    elif not table.ids and table.n_columns == 1 and table.columns == [ROW_COLUMN]:
-        rows = table.features[:, 0]
-        if not ((rows >= 0) & (rows % 1 == 0)).all():
-            raise InvalidInput(f"{source}: the column {ROW_COLUMN} must hold positions from 0.")
-        keys = [(None, int(row)) for row in rows]
-    else:
-        return None
-    lines = enumerate(zip(keys, table.labels.cells() if table.labels else [], strict=False), 1)
-    return {f"{source}, entry {at}": (*key, label) for at, (key, label) in lines if label is not None}
-
-
-def relabelled(table: Table, changes: Mapping[str, Change]) -> Table:
-    """Set labels. The changes are keyed by their places in the request."""
-    rows_of: dict[str | None, list[int]] = {}
-    if any(row is None for _, row, _ in changes.values()):
-        if not table.ids:
-            raise InvalidInput("labels: the rows have no ids. Give `row`, or upload them with the option id.")
-        for at, name in enumerate(table.ids.cells()):
-            rows_of.setdefault(_key(name), []).append(at)
-    given: dict[int, Label | None] = {}
-    for place, (name, row, label) in changes.items():
-        if isinstance(name, str) and _key(name) not in rows_of:
-            name = name.removeprefix("'")  # which our CSV puts before text that looks like a formula
-        rows = [row] * (row < len(table)) if row is not None else rows_of.get(_key(name), [])
-        if len(rows) != 1:
-            what = f"the id {quoted(name)}" if row is None else f"the position {row}"
-            raise InvalidInput(f"{place}: {len(rows) or 'no'} rows have {what}.")
-        if given.setdefault(rows[0], label) != label:
-            raise InvalidInput(f"{place}: its row has already been given another label.")
-    if len(set(map(type, given.values())) - {type(None)}) > 1:
-        raise InvalidInput("labels: they must be all text, all integers or all booleans.")
-    both = _labels([table.labels, Coded.of(list(given.values()))], [len(table), len(given)])
-    assert both is not None
-    codes = both.codes[: len(table)].copy()
-    codes[list(given)] = both.codes[len(table) :]
-    return replace(table, labels=Coded.of(Coded(both.values, codes).cells()))
-
-
-def _key(name: Label | None) -> str | None:
+def id_key(name: Label | None) -> str | None:
+    """Spell an id so that 1 in one table is "1" in another."""
     return None if name is None else spelling(name)
 
 
@@ -203,7 +155,8 @@ def _joined(columns: Sequence[Coded | None], n_rows: list[int]) -> Coded:
     return Coded(values, np.concatenate(codes))
 
 
-def _labels(columns: list[Coded | None], n_rows: list[int]) -> Coded | None:
+def joined_labels(columns: list[Coded | None], n_rows: list[int]) -> Coded | None:
+    """Join columns of labels, which must be of one type."""
     if not any(columns):
         return None
     labels = _joined(columns, n_rows)
@@ -245,7 +198,7 @@ def _ids(columns: list[Coded | None], n_rows: list[int]) -> Coded | None:
         for cell in (column.cells() if column else [None] * n)
     ]
     if len(set(map(type, cells)) - {type(None)}) > 1:
-        cells = list(map(_key, cells))
+        cells = list(map(id_key, cells))
     return Coded.of(cells)
 
 

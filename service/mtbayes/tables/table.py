@@ -17,6 +17,7 @@ Label = str | int | bool
 Kind = Literal["number", "date", "vector", "category", "text", "ignored"]
 EMPTY = -1
 ROW_COLUMN = "row"  # in a sheet of labels for rows that have no ids, their positions
+DATASET_COLUMN = "dataset_id"  # beside it, the data set in which they count
 
 
 def clean(text: str) -> str:
