@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mtbayes.library.estimator import MultitaskClassifier
+    from mtbayes.library.estimator import DriftWarning, MultitaskClassifier
     from mtbayes.library.risk import bayes_risk
 
-__all__ = ["MultitaskClassifier", "bayes_risk"]
+__all__ = ["DriftWarning", "MultitaskClassifier", "bayes_risk"]
 __version__ = "0.1.0"
 
-_MODULES = {"MultitaskClassifier": "estimator", "bayes_risk": "risk"}
+_MODULES = {"DriftWarning": "estimator", "MultitaskClassifier": "estimator", "bayes_risk": "risk"}
 
 
 def __getattr__(name: str) -> Any:

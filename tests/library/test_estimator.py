@@ -9,14 +9,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from benchmarks.text_draws import as_texts, draw_counts
-from mtbayes import MultitaskClassifier
-from mtbayes.library.estimator import DriftWarning
+from mtbayes import DriftWarning, MultitaskClassifier
 
 
 @pytest.fixture(scope="module")
@@ -69,9 +68,18 @@ def test_it_moves_as_a_file_with_no_pickle_and_pickles_too(table, fitted, tmp_pa
         np.testing.assert_array_equal(copy.predict_proba(table), fitted.predict_proba(table))
         np.testing.assert_array_equal(copy.predict(table), fitted.predict(table))
         assert clone(copy).miss_costs["yes"] == 4  # so a refit keeps them
+        assert clone(copy).task == "shop"
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(ValueError, match="damaged"):
         MultitaskClassifier.load(path)
+
+
+def test_a_server_takes_its_file(api, table, fitted, tmp_path):
+    fitted.save(path := tmp_path / "model.npz")
+    model_id = api.call("/models", content=path.read_bytes())["model_id"]
+    path.write_bytes(api.get(f"/models/{model_id}/file").content)
+    back = MultitaskClassifier.load(path)
+    assert (back.task, back.predict(table).tolist()) == ("shop", fitted.predict(table).tolist())
 
 
 def test_it_answers_the_service_s_other_questions(fitted):
@@ -127,16 +135,72 @@ def test_it_works_in_a_pipeline_and_in_cross_validation(table):
     )
 
 
+SIDES = np.arange(90) % 2 == 1
+APART = np.random.default_rng(0).normal(20.0 * SIDES)[:, None]
+KNOWN = np.arange(90) % 3 > 0
+
+
+@pytest.mark.parametrize(
+    ("truth", "y", "unlabeled"),
+    [
+        (SIDES, pd.Series(SIDES, dtype="boolean").where(KNOWN), None),
+        (SIDES * 3, pd.Series(SIDES * 3, dtype="Int64").where(KNOWN), None),
+        (SIDES * 3, pl.Series(np.where(KNOWN, SIDES * 3, None).tolist()), None),
+        (SIDES * 1, np.where(KNOWN, SIDES, -1), -1),
+        (SIDES * 1.0, np.where(KNOWN, SIDES, np.nan), None),
+        (
+            SPACED := np.where(SIDES, " yes", " no"),
+            [a if b else np.nan for a, b in zip(SPACED, KNOWN, strict=True)],
+            None,
+        ),
+    ],
+    ids=["boolean", "Int64", "Polars", "marker", "NaN", "spaces"],
+)
+def test_predictions_are_the_caller_s_own_labels_and_rows_with_none_are_not_scored(
+    truth, y, unlabeled, tmp_path
+):
+    model = MultitaskClassifier(method="linear", unlabeled=unlabeled).fit(APART, y)
+    model.save(tmp_path / "model.npz")
+    for each in (model, MultitaskClassifier.load(tmp_path / "model.npz")):
+        np.testing.assert_array_equal(each.predict(APART), truth, strict=True)
+        assert each.score(APART, y) == 1
+
+
+def test_cross_validation_learns_from_rows_with_no_label():
+    y = np.where(KNOWN, SIDES, np.nan)
+    assert cross_val_score(MultitaskClassifier(method="linear"), APART, y, cv=KFold(2)).tolist() == [1, 1]
+
+
+def test_a_column_called_label_is_a_feature_unless_it_is_y():
+    frame = pd.DataFrame(
+        {"label": np.where(SIDES, "Decca", "Motown"), "length": pd.to_timedelta(np.arange(90) % 7, "s")}
+    )
+    model = MultitaskClassifier(method="linear", random_state=np.random.RandomState(0)).fit(frame, SIDES)
+    assert model.score(frame, SIDES) == 1
+    assert model.predict([{"label": "Decca", "length": 3}]).tolist() == [True]
+    with pytest.raises(ValueError, match="holds the labels of y"):
+        model.fit(frame, frame.label)
+
+
+def test_a_series_of_texts_is_a_table_of_one_column(table):
+    assert (
+        MultitaskClassifier(method="linear").fit(table.note, table.label).score(table.note, table.label) > 0.9
+    )
+
+
 @pytest.mark.parametrize("form", ["dense", "sparse"])
-def test_a_matrix_may_hold_its_tasks_in_a_column_and_mark_rows_with_no_label(form):
+def test_a_matrix_may_hold_its_tasks_in_a_column_and_mark_rows_with_no_label(form, tmp_path):
     counts, labels = draw_counts(500, width=600, lean=1.0)
     tasks = np.arange(500) % 2
     counts = counts.tolil()
     counts[:, 0] = tasks
     x, y = counts.toarray() if form == "dense" else counts.tocsr(), labels ^ tasks
-    model = MultitaskClassifier(0, unlabeled=-1).fit(x[:400], np.where(np.arange(400) < 200, y[:400], -1))
+    model = MultitaskClassifier(np.int64(0), unlabeled=-1).fit(
+        x[:400], np.where(np.arange(400) < 200, y[:400], -1)
+    )
     assert (model.tasks_, model.classes_.tolist()) == (["0", "1"], [0, 1])
-    assert model.score(x[400:], y[400:]) > 0.9
+    model.save(tmp_path / "model.npz")
+    assert MultitaskClassifier.load(tmp_path / "model.npz").score(x[400:], y[400:]) > 0.9
 
 
 @pytest.mark.parametrize(

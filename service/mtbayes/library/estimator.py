@@ -10,11 +10,20 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mtbayes.arrays import Floats
 from mtbayes.engine.operation import Operation
-from mtbayes.library.inputs import as_frame, column_at, labels_of, table_of_frame, table_of_matrix
+from mtbayes.errors import UnreadableFile
+from mtbayes.library.inputs import (
+    as_frame,
+    as_labels,
+    cells_of_y,
+    column_at,
+    refuse_leak,
+    table_of_frame,
+    table_of_matrix,
+)
 from mtbayes.library.requests import as_route_fields, as_value_errors, correlation_fields, request_of
 from mtbayes.operations import fitting, importance, planning, prediction, suggestion
 from mtbayes.schemas.base import to_plain
@@ -28,6 +37,12 @@ from mtbayes.text import embedder
 
 T = TypeVar("T")
 _ID = "0" * 32  # of the one model and the one data set that a call sees
+_OWN_KEY = "estimator"  # in the description of a saved model
+
+
+def _without_ids(reply: Any) -> Json:
+    """Return a reply as plain values. Nothing is stored here, so ids would mean nothing."""
+    return {key: value for key, value in to_plain(reply).items() if key not in ("model_id", "dataset_id")}
 
 
 class DriftWarning(UserWarning):
@@ -94,7 +109,7 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         unknown_task: str = "refuse",
         read_options: Mapping[str, Any] | None = None,
         text_model: str | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.task, self.method, self.miss_costs, self.correlation = task, method, miss_costs, correlation
         self.unlabeled, self.classes, self.unknown_task = unlabeled, classes, unknown_task
@@ -104,12 +119,14 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit every task, on the rows with a label and on those without."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        table, labels = self._table(X, fitting=True), labels_of(y := column_or_1d(y, warn=True))
-        if len(labels.codes) != len(table):
-            raise ValueError(f"y has {len(labels.codes)} labels for {len(table)} rows.")
+        with as_value_errors():
+            table, labels = self._table(X, fitting=True), as_labels(cells := cells_of_y(y))
+        if len(cells) != len(table):
+            raise ValueError(f"y has {len(cells)} labels for {len(table)} rows.")
+        refuse_leak(X, cells)
         if not labels.values:
             raise ValueError("Input y contains NaN or None in every row. To find classes, use /cluster.")
-        workspace = _InMemory(None, replace(table, labels=labels))
+        workspace, seed = _InMemory(None, replace(table, labels=labels)), self.random_state
         self._run(
             fitting.fit_semi_supervised,
             workspace,
@@ -118,10 +135,10 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             miss_costs=self.miss_costs,
             unlabeled=self.unlabeled,
             classes=self.classes,
-            seed=self.random_state,
+            seed=seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed,
             **correlation_fields(self.correlation),
         )
-        return self._holding(cast(Model, workspace.model), y.dtype if y.dtype.kind in "iuf" else None)
+        return self._holding(cast(Model, workspace.model), dict(zip(labels.cells(), cells, strict=True)))
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class for each row, and warn if the rows have drifted."""
@@ -130,30 +147,48 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's likeliest class or, with `miss_costs`, that of least expected cost."""
         reply = self._predict(X)
-        return np.array(reply.labels, self.classes_.dtype)
+        place = {label: at for at, label in enumerate(reply.classes)}
+        return self.classes_[[place[label] for label in reply.labels]]
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the share of right predictions among the rows that have a label."""
+        with as_value_errors():
+            truth, predicted = as_labels(cells_of_y(y)).cells(), self._predict(X).labels
+        right = [one == other for one, other in zip(truth, predicted, strict=True)]
+        weights = np.array([label not in (None, self.unlabeled) for label in truth], float)
+        if not weights.any():
+            raise ValueError("y: no row has a label to score.")
+        return float(np.average(right, weights=weights if sample_weight is None else weights * sample_weight))
 
     def importance(self) -> Json:
         """Return how much each column matters in each task, as GET /models/{id}/importance does."""
-        return dict(to_plain(self._ask(importance.get_importance)))
+        return _without_ids(self._ask(importance.get_importance))
 
     def learning_curve(self, **fields: Any) -> Json:
         """Return the error to expect with more labels. The fields are those of /learning-curve."""
-        return dict(to_plain(self._ask(planning.learning_curve, **fields)))
+        return _without_ids(self._ask(planning.learning_curve, **fields))
 
     def plan(self, **fields: Any) -> Json:
         """Return what to collect to reach a target error. The fields are those of /plan."""
-        return dict(to_plain(self._ask(planning.plan, **fields)))
+        return _without_ids(self._ask(planning.plan, **fields))
 
     def suggest_labels(self, X: Any = None, **fields: Any) -> Json:
-        """Return which rows of X, or of the fit, to label next. The fields are those of /suggest-labels."""
+        """Return which of the fit's unlabelled rows, or of the new rows X, to label next.
+
+        The fields are those of /suggest-labels.
+        """
         asked = {"unknown_task": self.unknown_task, "miss_costs": self.miss_costs} | fields
-        return dict(to_plain(self._ask(suggestion.suggest_labels, X, **asked)))
+        return _without_ids(self._ask(suggestion.suggest_labels, X, **asked))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file with no pickle in it, which `load` and POST /models take."""
         check_is_fitted(self)
+        # So that a loaded copy reads rows, and refits, as this one does.
+        reading = {"task": self._task, "read_options": self.read_options, "unlabeled": self.unlabeled}
+        own = {"parameters": reading, "classes": self.classes_.tolist()}
+        model = replace(self.model_, description=self.model_.description | {_OWN_KEY: own})
         with Path(path).open("wb") as file:
-            file.writelines(pack(MODELS.to_archive(self.model_)))
+            file.writelines(pack(MODELS.to_archive(model)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **parameters: Any) -> Self:
@@ -162,20 +197,29 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             model = MODELS.from_archive(unpack(Path(path).read_bytes()))
         if model.fit is None:
             raise ValueError("The file holds a clustering or a reduction, and no classifier.")
-        stored = {"method": model.description["method"]}
+        own = model.description.get(_OWN_KEY, {})
+        stored = {"method": model.description["method"], "task": model.encoding.role_columns.get("task")}
+        stored |= own.get("parameters", {})
         if model.fit.miss_costs is not None:
             stored["miss_costs"] = dict(zip(model.classes, model.fit.miss_costs.tolist(), strict=True))
-        return cls(**stored | parameters)._holding(model, None)
+        spellings = dict(zip(model.classes, own.get("classes", ()), strict=False))
+        return cls(**stored | parameters)._holding(model, spellings)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _holding(self, model: Model, label_type: np.dtype[Any] | None) -> Self:
+    @property
+    def _task(self) -> str | int | None:
+        return int(self.task) if isinstance(self.task, np.integer) else self.task
+
+    def _holding(self, model: Model, spellings: Mapping[Any, Any]) -> Self:
+        """Set the fitted attributes. `spellings` has each of the model's classes as it stood in y."""
         assert model.fit is not None
-        self.model_, self.report_, self.tasks_ = model, model.fit.reply, model.tasks
-        self.classes_, self.column_types_ = np.array(model.classes, label_type), model.encoding.types
+        self.model_, self.report_, self.tasks_ = model, _without_ids(model.fit.reply), model.tasks
+        self.classes_ = np.array([spellings.get(label, label) for label in model.classes])
+        self.column_types_ = model.encoding.types
         self.expected_error_ = np.array([task["expected_error"] for task in self.report_["tasks"]])
         self.expected_error_interval_ = np.array(
             [task["expected_error_interval"] for task in self.report_["tasks"]]
@@ -185,6 +229,8 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _table(self, rows: Any, fitting: bool) -> Table:
         with as_value_errors():
             if (frame := as_frame(rows)) is None:
+                if self.read_options:
+                    raise ValueError("read_options: they are for a frame, and X is a matrix.")
                 matrix = validate_data(
                     self,
                     rows,
@@ -194,15 +240,21 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     ensure_all_finite="allow-nan",
                     ensure_min_samples=1 + fitting,
                 )
-                return table_of_matrix(matrix, self.task)
+                return table_of_matrix(matrix, self._task)
             if not fitting:
                 return table_of_frame(frame, self.model_.encoding.read_options)
             self.n_features_in_, self.feature_names_in_ = frame.width, np.array(frame.columns, object)
             task = (
-                frame.columns[column_at(self.task, frame.width)] if isinstance(self.task, int) else self.task
+                frame.columns[column_at(self._task, frame.width)]
+                if isinstance(self._task, int)
+                else self._task
             )
-            options = request_of(UploadOptions, file="", task=task, **self.read_options or {})
-            return table_of_frame(frame, ReadOptions(**options.as_arguments()))
+            given = dict(self.read_options or {}) | ({"task": task} if task else {})
+            options = request_of(UploadOptions, **given | {"file": ""})
+            try:
+                return table_of_frame(frame, ReadOptions(**options.as_arguments()))
+            except UnreadableFile as error:
+                raise ValueError(f"{error} Options for X go in read_options.") from None
 
     def _predict(self, rows: Any) -> Any:
         reply = self._ask(

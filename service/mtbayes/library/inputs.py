@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
 
 from mtbayes.tables.assembly import assemble
 from mtbayes.tables.frames import sheet_of
@@ -17,10 +18,14 @@ from mtbayes.tables.values import check_distinct_columns, checked_tasks
 
 
 def as_frame(rows: Any) -> pl.DataFrame | None:
-    """Return a pandas or Polars frame as the latter, or None if the rows are no more than a matrix."""
+    """Return a frame, a series or a list of dicts as a Polars frame, or None if the rows are a matrix."""
     if isinstance(rows, pl.DataFrame):
         return rows
-    if not hasattr(rows, "iloc") or rows.ndim != 2:
+    if isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows):
+        return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+    if hasattr(rows, "to_frame"):
+        return as_frame(rows.to_frame())
+    if not hasattr(rows, "iloc"):
         return None
     if not any(isinstance(name, str) for name in rows.columns) and all(
         one.kind in "biuf" for one in rows.dtypes
@@ -34,6 +39,8 @@ def _series(name: str, column: Any) -> pl.Series:
     """Convert a pandas column. Polars' own conversion needs pyarrow for text."""
     if column.dtype.kind == "M":
         return pl.Series(name, column.dt.tz_localize(None).to_numpy("datetime64[us]"))
+    if column.dtype.kind == "m":
+        return pl.Series(name, column.dt.total_seconds().to_numpy())
     if isinstance(column.dtype, np.dtype) and column.dtype != object:
         return pl.Series(name, column.to_numpy())
     cells = column.astype(object).where(column.notna(), None).tolist()
@@ -43,7 +50,10 @@ def _series(name: str, column: Any) -> pl.Series:
 
 
 def table_of_frame(frame: pl.DataFrame, options: ReadOptions) -> Table:
-    """Read a frame. A column of the categorical type is a category, unless the options say otherwise."""
+    """Read a frame. A column of the categorical type is a category, unless the options say otherwise.
+
+    The labels come apart from the rows, so a column that is called "label" is one like any other.
+    """
     if options.types is None:
         told = {
             options.task,
@@ -54,9 +64,10 @@ def table_of_frame(frame: pl.DataFrame, options: ReadOptions) -> Table:
             *options.text,
         }
         coded = (name for name, dtype in frame.schema.items() if dtype == pl.Categorical)
-        untold = (name for name in coded if name not in told and name.lower() not in ("task", "label", "id"))
+        untold = (name for name in coded if name not in told and name.lower() not in ("task", "id"))
         options = replace(options, categorical=[*options.categorical, *untold])
     roles = assign_roles(frame.columns, frame.width, options)
+    roles = replace(roles, special={role: at for role, at in roles.special.items() if role != "label"})
     return assemble(sheet_of(frame, roles), roles, options)
 
 
@@ -84,16 +95,30 @@ def table_of_matrix(matrix: Any, task: str | int | None) -> Table:
     return Table(np.empty((matrix.shape[0], 0)), tasks=tasks, fill=True, sparse=sparse)
 
 
-def labels_of(y: Any) -> Coded:
-    """Read an (N,) array of labels, in which None, NaN and pandas' NA mean that a row has none."""
-    cells = [
-        None
-        if cell is None or (cell == cell) is not True
-        else cell  # only a missing value differs from itself
-        for cell in (cell.item() if isinstance(cell, np.generic) else cell for cell in y.tolist())
-    ]
+def cells_of_y(y: Any) -> list[Any]:
+    """Return the labels as Python's values, with None for NaN and pandas' NA, which mean "no label"."""
+    if not isinstance(y, np.ndarray):  # NumPy would turn True into 1.0 beside a gap, and a gap into "nan"
+        y = np.asarray(y.to_list() if isinstance(y, pl.Series) else y, object)
+    plain = (
+        cell.item() if isinstance(cell, np.generic) else cell for cell in column_or_1d(y, warn=True).tolist()
+    )
+    cells = [cell if (cell == cell) is True else None for cell in plain]  # only a gap differs from itself
     known = [cell for cell in cells if cell is not None]
     if len({isinstance(cell, str) for cell in known}) > 1:
         raise ValueError("y: the labels must be all text or all numbers. Use None for a row with no label.")
     check_classification_targets(np.array(known))
+    return cells
+
+
+def as_labels(cells: list[Any]) -> Coded:
+    """Return them as a file's would be read: numbers are whole, and text has no space around it."""
     return Coded.of([int(cell) if isinstance(cell, float) else cell for cell in cells])
+
+
+def refuse_leak(rows: Any, cells: list[Any]) -> None:
+    """Refuse a frame that still holds the labels, as the model would only learn to copy them."""
+    for name in getattr(rows, "columns", ()):
+        if str(name).lower() == "label" and all(
+            b is None or (a == b) is True for a, b in zip(rows[name].to_list(), cells, strict=True)
+        ):
+            raise ValueError(f"X: its column {name!r} holds the labels of y. Drop it.")

@@ -101,10 +101,10 @@ export function drivers(measured, tasks, at) {
 export function moreLabels(curve, task) {
   if (!task.learnable) return paragraph("No gain can be promised before the model finds a first sign of a pattern. More labels may show one, or other columns.");
   const now = task.expected_error;
-  const ahead = curve.points.find((point) => isLower(point.expected_error, now, 0.1));
+  const ahead = curve.points.find((point) => point.n_labels >= 4 * Math.max(curve.n_labels, 4));
   const floor = `With endless labels it would still get about ${roughly(curve.error_floor)} wrong; only better columns get past that.`;
-  return ahead
-    ? paragraph("It would take some ", strong(counted(ahead.n_labels - curve.n_labels, "more label")), ` to go from ${roughly(now)} wrong to `,
+  return isLower(ahead.expected_error, now, 0.05)
+    ? paragraph("Some ", strong(counted(ahead.n_labels - curve.n_labels, "more label")), ` would take it from ${roughly(now)} wrong to about `,
       strong(roughly(ahead.expected_error)), `. ${floor}`)
     : paragraph(strong("Little."), ` ${floor}`);
 }
@@ -112,7 +112,10 @@ export function moreLabels(curve, task) {
 export function goalAnswer({ options, current_risk: now }, goal) {
   const needed = options.find((option) => option.action === "add_labeled");
   if (needed.n_rows === 0) return "None: it is there already.";
-  if (needed.reachable) return [strong(`About ${number(needed.n_rows)} more`), ", for four chances in five of getting there."];
+  if (needed.reachable) {
+    const more = strong(`About ${number(needed.n_rows)} more`);
+    return now <= goal ? ["It is probably there already. ", more, " would make that four chances in five."] : [more, ", for four chances in five of getting there."];
+  }
   if (now <= goal) return "It is probably there already, but no number of labels makes that sure.";
   return needed.risk <= goal ? "It may get there, but that cannot be promised for any number." : "More labels alone are not expected to get there.";
 }
