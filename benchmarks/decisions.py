@@ -1,6 +1,6 @@
-"""Decisions at a cost, beside CatBoost and logistic regression: the first table of docs/planning.md.
+"""Decisions at a cost, beside CatBoost and logistic regression: a table of docs/accuracy.md.
 
-python -m benchmarks.decisions FOLDER
+python -m benchmarks.decisions FOLDER [--seeds 6]
 
 FOLDER holds `tools/table_trials.py` and its tables. Needs catboost.
 """
@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import sem
 
 from benchmarks.harness import print_table, uncached_server
 from benchmarks.real_data import load_tool
@@ -51,27 +52,32 @@ def measure(client, tool, table, trial):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--seeds", type=int, default=6, help="draws for each target and number of labels")
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    tool = load_tool(folder, "table_trials")
+    tool = load_tool(arguments.folder, "table_trials")
+    tool.SEEDS = arguments.seeds
     with uncached_server() as server:
-        means = {
-            name: np.mean(
+        found = {
+            name: np.array(
                 [
                     measure(server.client, tool, table, trial)
                     for n in tool.LABEL_COUNTS
                     for trial in tool.trials(table, n)
-                ],
-                axis=0,
+                ]
             )
-            for name, table in tool.tables(folder / "data/tables", "crash,thyroid,credit")
+            for name, table in tool.tables(arguments.folder / "data/tables", "crash,thyroid,credit")
         }
-    means["mean"] = np.mean(list(means.values()), axis=0)
+    found["all"] = np.concatenate(list(found.values()))
     print_table(
         ["table", "cost", "logistic regression's", "CatBoost's", "bias of cost", "of recall", "of AUC"],
         (
-            [name, *(f"{x:.3f}" for x in row[:3]), *(f"{x:+.3f}" for x in row[3:])]
-            for name, row in means.items()
+            [
+                name,
+                *(f"{cost.mean():.3f}" for cost in trials.T[:3]),
+                *(f"{bias.mean():+.3f} ± {sem(bias):.3f}" for bias in trials.T[3:]),
+            ]
+            for name, trials in found.items()
         ),
     )
 

@@ -102,6 +102,7 @@ def test_it_takes_wrong_labels_uneven_classes_and_more_classes(page, api):
         expect(first_risk(page)).to_contain_text(f"{expected['risk']:.1%}")
 
     assert_shows(task | {"positive_share": 0.1})
+    page.get_by_text("A known midpoint").click()
     page.get_by_label("The midpoint").check()
     assert_shows(task | {"positive_share": 0.1}, center_known=True)
     field(page, "Classes").fill("4")

@@ -62,32 +62,32 @@ def _as_svg(request: ClusterRequest, reply: ClusterReply, workspace: Workspace) 
 def cluster(request: ClusterRequest, workspace: Workspace) -> ClusterReply:
     """Group the rows. Every method finds clusters even in noise, so `structure` says if these are more."""
     method, data = request.method, _prepare(request, workspace)
-    plan = METHODS[type(method)](method, data)
+    clusterer = METHODS[type(method)](method, data)
     result = clustering.cluster(
         data.rows,
-        plan.split,
-        plan.n_clusters,
+        clusterer.split,
+        clusterer.n_clusters,
         max_clusters=method.max_clusters,
         evidence=_evidence(data),
-        shape=plan.shape,
+        shape=clusterer.shape,
         may_overlap=partial(_may_overlap, data),
     )
     partition = result.partition.rearranged(np.argsort(data.order), result.n_clusters)
     labels, structure = partition.labels[data.order], result.structure  # the labels of `data.rows`
     sizes = np.bincount(labels, minlength=result.n_clusters)
-    if request.save and plan.model:
-        data.save(method.name, plan.model(partition).with_radii(data.rows, labels), result.n_clusters)
+    if request.save and clusterer.model:
+        data.save(method.name, clusterer.model(partition).with_radii(data.rows, labels), result.n_clusters)
 
     warnings = []
     if result.n_clusters > 1 and not structure.found:
         warnings.append("These clusters may be arbitrary: one blob of noise could be cut the same way.")
     if not structure.found and len(data.rows) < _ROWS_FOR_A_VERDICT * max(result.n_clusters, 2):
         warnings.append("With so few rows the test misses even clear clusters.")
-    if plan.n_clusters is None and result.n_clusters == method.max_clusters:
+    if clusterer.n_clusters is None and result.n_clusters == method.max_clusters:
         warnings.append("The number of clusters reached max_clusters, so there may be more.")
     if not sizes.all():
         warnings.append("Some clusters are empty. Ask for fewer.")
-    details: dict[str, Any] = {method.name: plan.describe(partition)}
+    details: dict[str, Any] = {method.name: clusterer.describe(partition)}
     return ClusterReply(
         **data.shared_fields(method.name, partition.converged, warnings),
         n_clusters=result.n_clusters,

@@ -28,7 +28,7 @@ _COVARIANCE_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Plan(Generic[P]):
+class Clusterer(Generic[P]):
     """A method, ready to run on one request's rows."""
 
     split: Callable[[int], P]  # from a number of clusters
@@ -38,16 +38,16 @@ class Plan(Generic[P]):
     shape: Shape = "round"
 
 
-def _kmeans(method: schemas.KMeans, data: Prepared) -> Plan[KMeansFit]:
+def _kmeans(method: schemas.KMeans, data: Prepared) -> Clusterer[KMeansFit]:
     def describe(fit: KMeansFit) -> Reply:
         return schemas.KMeansDetails(data.scaling.unscale(fit.model.centres), fit.inertia)
 
     options = method.model_dump(include={"restarts", "max_iterations"})
     split = partial(fit_kmeans, data.rows, seed=data.request.seed, **options)
-    return Plan(split, method.n_clusters, describe, model=lambda fit: fit.model)
+    return Clusterer(split, method.n_clusters, describe, model=lambda fit: fit.model)
 
 
-def _gaussian_mixture(method: schemas.GaussianMixture, data: Prepared) -> Plan[MixtureFit]:
+def _gaussian_mixture(method: schemas.GaussianMixture, data: Prepared) -> Clusterer[MixtureFit]:
     def describe(fit: MixtureFit) -> Reply:
         mixture = with_scaling(fit.model, data.scaling).unscaled()
         fields: list[Any] = [mixture.weights.tolist(), mixture.means, mixture.column_variances()]
@@ -64,7 +64,7 @@ def _gaussian_mixture(method: schemas.GaussianMixture, data: Prepared) -> Plan[M
         "least_variances": data.categories.least_variances(data.rows),
     }
     split = partial(fit_mixture, data.rows, seed=data.request.seed, **options)
-    return Plan(
+    return Clusterer(
         split,
         method.n_clusters,
         describe,
@@ -82,14 +82,14 @@ def _without_guesses(data: Prepared, n_clusters: int) -> Floats | None:
     return Gaussian.fit(kept).drawn(kept, np.random.default_rng(data.request.seed))
 
 
-def _agglomerative(method: schemas.Agglomerative, data: Prepared) -> Plan[TreeCut]:
+def _agglomerative(method: schemas.Agglomerative, data: Prepared) -> Clusterer[TreeCut]:
     def describe(cut: TreeCut) -> Reply:
         merges = cut.tree.merges
         return schemas.TreeDetails(merges[:, :2].astype(int), merges[:, 2].copy(), merges[:, 3].astype(int))
 
     tree = _cached_tree(method, data)
     n_clusters = method.n_clusters if method.height is None else tree.clusters_at(method.height)
-    return Plan(
+    return Clusterer(
         partial(agglomerative.cut_tree, tree),
         n_clusters,
         describe,
@@ -120,7 +120,7 @@ def _build_tree(method: schemas.Agglomerative, data: Prepared) -> Tree:
     return agglomerative.tree_of_distances(distances, method.linkage)
 
 
-def _spectral(method: schemas.Spectral, data: Prepared) -> Plan[GraphCut]:
+def _spectral(method: schemas.Spectral, data: Prepared) -> Clusterer[GraphCut]:
     def describe(cut: GraphCut) -> Reply:
         return schemas.SpectralDetails(
             cut.eigenvalues, cut.n_connected_components, cut.cut_weight, cut.cut_cost
@@ -136,14 +136,14 @@ def _spectral(method: schemas.Spectral, data: Prepared) -> Plan[GraphCut]:
         )
     most, normalized = method.n_clusters or method.max_clusters, method.laplacian == "normalized"
     split = graph_cutter(graph, data.rows, most, normalized=normalized, seed=data.request.seed)
-    return Plan(split, method.n_clusters, describe, shape="any")
+    return Clusterer(split, method.n_clusters, describe, shape="any")
 
 
 def _for_chains(data: Prepared) -> Floats:
     return data.categories.drawn_together(data.rows) if data.request.scale == "auto" else data.rows
 
 
-METHODS: dict[type, Callable[[Any, Prepared], Plan[Any]]] = {
+METHODS: dict[type, Callable[[Any, Prepared], Clusterer[Any]]] = {
     schemas.KMeans: _kmeans,
     schemas.Agglomerative: _agglomerative,
     schemas.GaussianMixture: _gaussian_mixture,

@@ -29,7 +29,10 @@ _drawing = threading.Lock()  # Matplotlib's fonts are shared between threads
 def render(
     draw: Callable[[Figure], object], size: tuple[float, float] = (7.2, 4.4), arrange: bool = True
 ) -> bytes:
-    """The SVG of what `draw` puts on a figure of `size` inches. Arranging it takes a second drawing."""
+    """Return the SVG of what `draw` puts on a figure of `size` inches.
+
+    Arranging it takes a second drawing.
+    """
     with _drawing:
         figure = Figure(figsize=size, layout="constrained" if arrange else None)
         draw(figure)
@@ -39,6 +42,6 @@ def render(
 
 
 def caption(text: object, length: int = 32) -> str:
-    """A caller's text as a label: short, and without the characters that XML cannot hold."""
+    """Return a caller's text as a label: short, and without the characters that XML cannot hold."""
     printable = "".join(character if character.isprintable() else " " for character in str(text))
     return printable if len(printable) <= length else printable[: length - 1] + "…"

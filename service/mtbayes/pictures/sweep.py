@@ -39,12 +39,12 @@ class Scale:
 
     @property
     def order(self) -> slice:
-        """The cells to draw, from the lowest value to the highest."""
+        """Return the cells to draw, from the lowest value to the highest."""
         stride = math.ceil(len(self.values) / _MOST_PIXELS)
         return slice(None, None, stride if self.values[0] <= self.values[-1] else -stride)
 
     def fraction(self, values: Floats) -> Floats:
-        """How far along a map they lie. Its cells are evenly spaced on this scale."""
+        """Return how far along a map the values lie. Its cells are evenly spaced on this scale."""
         low, high = self._straightened(np.sort(self.values[[0, -1]]))
         if low == high:  # the one value fills the map
             return (np.arange(len(values)) + 0.5) / len(values)

@@ -16,7 +16,7 @@ def uniform_correlation(value: float | Floats, n_tasks: int) -> Floats:
 
 
 def nearest_psd(matrix: Floats) -> Floats:
-    """The symmetric (T, T) matrix with its negative eigenvalues set to 0."""
+    """Return the symmetric (T, T) matrix with its negative eigenvalues set to 0."""
     values, vectors = np.linalg.eigh(matrix)
     clipped: Floats = (vectors * np.maximum(values, 0)) @ vectors.T
     return (clipped + clipped.T) / 2
@@ -32,7 +32,7 @@ def to_correlation(covariance: Floats) -> Floats:
 
 
 def undo_rounding(matrix: Floats) -> Floats:
-    """A correlation matrix that rounds to this indefinite one at two decimals, by alternating projections."""
+    """Find a valid matrix that rounds to this one at two decimals, by alternating projections."""
     slack = _TWO_DECIMALS * (1 - np.eye(len(matrix)))
     candidate = matrix
     for _ in range(_MAX_REPAIRS):

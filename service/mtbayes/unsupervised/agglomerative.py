@@ -25,7 +25,7 @@ class Tree:
     merges: Floats  # (N - 1, 4); nodes below N are rows
 
     def clusters_at(self, height: float) -> int:
-        """How many clusters are left when merging stops at the first distance above `height`."""
+        """Return how many clusters are left when merging stops at the first distance above `height`."""
         return 1 + int(np.count_nonzero(np.maximum.accumulate(self.merges[:, 2]) > height))
 
 
@@ -40,7 +40,7 @@ class TreeCut(Partition):
 
 
 def tree_of_rows(rows: Floats, linkage: Linkage = "ward") -> Tree:
-    """The tree of (N, D) rows under Euclidean distance."""
+    """Return the tree of (N, D) rows under Euclidean distance."""
     import fastcluster
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import pdist
@@ -83,7 +83,10 @@ def _restore_ties(distances: Floats, rows: Floats) -> Floats:
 
 
 def tree_of_distances(distances: Floats, linkage: Linkage = "ward") -> Tree:
-    """The tree of an (N, N) matrix. Ward and centroid linkage take the distances for Euclidean ones."""
+    """Return the tree of an (N, N) matrix.
+
+    Ward and centroid linkage take the distances for Euclidean ones.
+    """
     import fastcluster
     from scipy.spatial.distance import squareform
 

@@ -72,7 +72,7 @@ def fit_autoencoder(
 
 
 def _activations(rows: Floats, layers: Sequence[Floats]) -> list[Floats]:
-    """The input, then each layer's output. Every other layer, from the first, is a hidden one."""
+    """Return the input, then each layer's output. Every other layer, from the first, is a hidden one."""
     activations = [rows]
     for depth, layer in enumerate(layers):
         output = activations[-1] @ layer[:-1]
@@ -82,7 +82,7 @@ def _activations(rows: Floats, layers: Sequence[Floats]) -> list[Floats]:
 
 
 def loss_and_gradients(rows: Floats, layers: Sequence[Floats]) -> tuple[float, list[Floats]]:
-    """The sum of squared errors, and the gradient of half of it for each layer."""
+    """Return the sum of squared errors, and the gradient of half of it for each layer."""
     activations = _activations(rows, layers)
     error = activations[-1] - rows
     loss, gradients = float(np.vdot(error, error)), []

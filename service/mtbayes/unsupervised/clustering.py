@@ -154,6 +154,6 @@ def _choose(
 
 
 def _count_distinct(rows: Floats, enough: int) -> int:
-    """The number of distinct rows, or any number from `enough` up: the first few rows usually settle it."""
+    """Count the distinct rows, stopping at `enough` or more: the first few rows usually settle it."""
     at_the_top = len(distinct_rows(rows[: 4 * enough])[0])
     return at_the_top if at_the_top >= enough else len(distinct_rows(rows)[0])

@@ -98,7 +98,7 @@ def principal_axes(rows: Floats, at_most: int) -> tuple[Floats, Floats]:
 
 
 def canonical_order(rows: Floats) -> Ints:
-    """An order of the (N, D) rows that looks random, and depends only on which rows there are.
+    """Return an order of the (N, D) rows that looks random, and depends only on which rows there are.
 
     A column's unit and origin play no part in it, and neither does a constant column. NaN is a missing cell.
     """
@@ -123,7 +123,7 @@ def plane_of(rows: Floats) -> Floats:
 
 
 def distinct_rows(rows: Floats) -> tuple[Ints, Ints]:
-    """The index of the first copy of each distinct row, and its number of copies."""
+    """Return the index of the first copy of each distinct row, and its number of copies."""
     # Equal rows have equal fingerprints, and sorting one integer is far cheaper than sorting rows.
     bits = np.add(rows, 0.0, dtype=np.float64).view(np.uint64)  # adding zero turns -0.0 into 0.0
     bits ^= bits >> np.uint64(32)

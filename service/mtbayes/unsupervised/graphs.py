@@ -62,7 +62,7 @@ def _search_tree(rows: Floats, count: int) -> tuple[Floats, Ints]:
 
 
 def _search_all(rows: Floats, count: int) -> tuple[Floats, Ints]:
-    """The same by matrix products, which beat a tree in many dimensions."""
+    """Search by matrix products, which beat a tree in many dimensions."""
     neighbours = np.empty((len(rows), count), int)
     distances = np.empty(neighbours.shape)
     left, right = (
@@ -106,7 +106,7 @@ def rbf_graph(rows: Floats, gamma: float | None = None) -> Graph:
 
 
 def given_graph(similarities: Floats) -> Graph:
-    """The caller's own symmetric weights."""
+    """Return the caller's own symmetric weights."""
     if similarities.min() < 0:
         row, column = np.unravel_index(similarities.argmin(), similarities.shape)
         raise UnsuitableData(

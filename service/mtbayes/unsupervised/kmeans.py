@@ -45,7 +45,7 @@ class KMeansFit(Partition):
 def fit_kmeans(
     rows: Floats, n_clusters: int, *, restarts: int = 10, max_iterations: int = 300, seed: int = 0
 ) -> KMeansFit:
-    """The best of several runs of Lloyd's algorithm on (N, D) rows, each from a k-means++ start."""
+    """Return the best of several runs of Lloyd's algorithm on (N, D) rows, each from a k-means++ start."""
     require_affordable(
         "k-means",
         cells=n_clusters * max(rows.shape),
@@ -90,7 +90,7 @@ def lloyd(
 
 
 def coreset(rows: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """A weighted sample that favours far rows, so that a small, distant cluster is not missed."""
+    """Return a weighted sample that favours far rows, so that a small, distant cluster is not missed."""
     spread = squared_norms(rows - rows.mean(axis=0)) + np.finfo(float).tiny
     chances = np.minimum(size * (1 / len(rows) + spread / spread.sum()) / 2, 1)
     chosen = np.flatnonzero(rng.random(len(rows)) < chances)

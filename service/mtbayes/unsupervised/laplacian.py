@@ -67,7 +67,7 @@ def _components(graph: Graph) -> Ints:
 def _solve_connected(
     graph: Graph, roots: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, bool]:
-    """The `count` eigenpairs after the first of M^-1/2 L M^-1/2, where `roots` is the diagonal of M^1/2."""
+    """Find `count` eigenpairs after the first of M^-1/2 L M^-1/2, with `roots` the diagonal of M^1/2."""
     from scipy.linalg import eigh
     from scipy.sparse import diags_array, issparse
     from scipy.sparse.linalg import lobpcg

@@ -58,7 +58,7 @@ class Mixture(Assigner):
         return _expect(self, rows)[0]
 
     def unscaled(self) -> "Mixture":
-        """The same mixture in the caller's units."""
+        """Return the same mixture in the caller's units."""
         squared_unit = np.outer(self.unit, self.unit) if self.covariances.ndim == 3 else self.unit**2
         return Mixture(self.weights, self.unscale(self.means), self.covariances * squared_unit)
 
@@ -122,7 +122,7 @@ def fit_mixture(
     training: Floats | None = None,
     least_variances: Floats | float = 0.0,
 ) -> MixtureFit:
-    """The likeliest of several runs on (N, D) rows, or on `training` in their place.
+    """Return the likeliest of several runs on (N, D) rows, or on `training` in their place.
 
     `least_variances` (D,) keeps a component from collapsing on one value of a column, such as a category.
     """

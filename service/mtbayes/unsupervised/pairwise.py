@@ -42,7 +42,7 @@ def checked_similarities(matrix: Floats) -> Floats:
 
 
 def _symmetric(matrix: Floats, what: str) -> Floats:
-    """A symmetric copy of a matrix that is symmetric up to rounding."""
+    """Return a symmetric copy of a matrix that is symmetric up to rounding."""
     n_rows, n_columns = matrix.shape
     if n_rows != n_columns:
         raise UnsuitableData(f"A matrix of {what} must be square, but this one is {n_rows} by {n_columns}.")
@@ -67,7 +67,7 @@ def _symmetric(matrix: Floats, what: str) -> Floats:
 
 
 def distances_of_similarities(similarities: Floats) -> Floats:
-    """The largest similarity minus each one: 1 - s for a cosine or a correlation."""
+    """Return the largest similarity minus each one: 1 - s for a cosine or a correlation."""
     distances: Floats = similarities.max() - similarities
     np.fill_diagonal(distances, 0)
     return distances

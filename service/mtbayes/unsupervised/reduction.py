@@ -47,7 +47,7 @@ class Reduction:
 
 
 def reconstruction_error(rows: Floats | Sparse, reduction: Reduction) -> float:
-    """The mean squared difference between a cell and its value after a round trip."""
+    """Return the mean squared difference between a cell and its value after a round trip."""
     codes, decode = reduction.embedding, reduction.model.decode
     if isinstance(rows, np.ndarray):
         residuals = decode(codes)

@@ -44,7 +44,7 @@ Model = TypeVar("Model", bound=Scaling)
 
 
 def with_scaling(model: Model, scaling: Scaling) -> Model:
-    """A model that was fitted on scaled rows, made to take the caller's."""
+    """Return a model that was fitted on scaled rows, made to take the caller's."""
     return replace(model, **{one.name: getattr(scaling, one.name) for one in fields(Scaling)})
 
 

@@ -27,7 +27,7 @@ class GraphCut(Partition):
 def graph_cutter(
     graph: Graph, rows: Floats, most_clusters: int, *, normalized: bool = True, seed: int = 0
 ) -> Callable[[int], GraphCut]:
-    """A function that cuts the graph into any number of clusters up to `most_clusters`, from one solution.
+    """Return a function that cuts the graph into up to `most_clusters` clusters, from one solution.
 
     The (N, D) `rows` only matter if the graph has more connected components than clusters are asked for.
     """

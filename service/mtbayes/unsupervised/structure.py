@@ -115,7 +115,7 @@ def assess_structure(rows: Floats, labels: Ints, seed: int = 0) -> Structure:
 
 
 def _neighbouring_pairs(rows: Floats, labels: Ints, clusters: Ints) -> Ints:
-    """(P, 2): the tree that links clusters across their narrowest gaps. Any true divide cuts one link."""
+    """Return the (P, 2) links of a tree across the narrowest gaps. Any true divide cuts one of them."""
     if len(clusters) == 2:
         return clusters[None]
     per_cluster = min(BORDER_ROWS, max(SMALLEST_CLUSTER, SAMPLE_ROWS // len(clusters)))

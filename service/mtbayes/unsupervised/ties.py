@@ -75,7 +75,7 @@ def independent_rows(rows: Floats, *, categorical: bool = False) -> Ints:
 
 
 def _evenly_spaced(values: Floats) -> bool:
-    """Whether sorted distinct values are mostly consecutive steps of a scale, as rounding leaves them."""
+    """Say whether sorted distinct values are mostly consecutive steps of a scale, as rounding leaves them."""
     gaps = np.diff(values)
     return bool(np.median(gaps) < 1.01 * gaps.min())
 

@@ -92,7 +92,7 @@ def choose_units(
 
 
 def are_counts(rows: Floats) -> bool:
-    """Whether (N, D) rows look like counts of many things, as opposed to measurements in whole numbers."""
+    """Say whether (N, D) rows look like counts of many things, and not measurements in whole numbers."""
     rows = rows[:: -(-len(rows) // SAMPLE_ROWS)]
     if rows.shape[1] < 8 or (rows < 0).any() or (rows - np.floor(rows) > 0).any():
         return False

@@ -38,7 +38,7 @@ def between_centres(rows: Floats, labels: Ints, pairs: Ints, n_clusters: int) ->
 
 
 def across_elongation(rows: Floats, labels: Ints, pairs: Ints, n_clusters: int) -> Floats:
-    """The same, in the metric that makes clusters round. This sees tilted, elongated ones.
+    """Join the means in the metric that makes clusters round. This sees tilted, elongated ones.
 
     There must be many more rows than columns, or such a metric separates any labels.
     """
@@ -79,7 +79,7 @@ def _reach(distances: Floats) -> Floats:
 
 
 def dip_p_value(position: Floats, flat_ratio: float) -> float:
-    """The chance of so few rows in the middle, were the density there `flat_ratio` times that at the ends."""
+    """Return the chance of so few rows in the middle, at `flat_ratio` times the density of the ends."""
     from scipy.special import bdtr
 
     start, middle, end = (np.count_nonzero(np.abs(position - at) < HALF_WINDOW) for at in (0, 0.5, 1))

@@ -53,7 +53,7 @@ def ward_merges(rows: Floats) -> Floats:
 
 
 def _search(centres: Floats, sizes: Floats, queries: Ints) -> tuple[Ints, Floats]:
-    """Each query's cheapest partner, and that cost: |c_i - c_j|² / (1 / n_i + 1 / n_j)."""
+    """Return each query's cheapest partner, and that cost: |c_i - c_j|² / (1 / n_i + 1 / n_j)."""
     norms, ones = squared_norms(centres), np.ones(len(centres))
     left = np.column_stack([-2 * centres[queries], ones[queries], norms[queries]])
     right = np.column_stack([centres, norms, ones])

@@ -1,6 +1,4 @@
-"""What to expect of each task's classifier: its error, its error without the other tasks, and whether it
-learns.
-"""
+"""What to expect of each task's classifier: its error, with and without the others, and whether it learns."""
 
 import numpy as np
 
@@ -51,13 +49,13 @@ def assess(inputs: Inputs, held_out: Floats, inferred: Floats) -> tuple[ErrorEst
 
         # Labels that are mostly of one class, or of rows picked for being hard, hardly show a signal.
         selection = selections[task]
-        telling = min(selection.hardness, 1) ** 2
+        informative = min(selection.hardness, 1) ** 2
         varied = min(len(labels), 2 * (len(labels) - np.bincount(labels).max()))
-        by_peers = len(peers) > 0 and telling * varied < _LABELS_TO_DENY_SIGNAL
+        by_peers = len(peers) > 0 and informative * varied < _LABELS_TO_DENY_SIGNAL
         learnable[task] = by_peers or selection.hides_signal or signal_score(held_out[:, span], labels) > Z_90
         rate = seen = selection.error_factor * error_rate(held_out[:, span], labels)
         if not learnable[task]:  # what lead over guessing there is may well be luck
-            rate += (guessing[task] - seen) * telling**2 / 2
+            rate += (guessing[task] - seen) * informative**2 / 2
         elif len(peers):
             rate = toward_peers(seen, len(labels), theirs)
         worth = len(labels) * selection.worth * (_WORTH_AMONG_PEERS if len(peers) else 1)
@@ -84,9 +82,7 @@ def _rate_together(inputs: Inputs, held_out: Floats, tasks: Ints) -> float | Non
 
 
 def _without_labels(probabilities: Floats, theirs: float, guessing: float, nuisance: float) -> Rate:
-    """Go by the doubt on the task's own rows and the error of its neighbours, neither of which can be
-    checked.
-    """
+    """Estimate the error from the doubt on the task's own rows and from its neighbours' errors."""
     low, high = sorted([float(1 - probabilities.max(axis=1).mean()), theirs])
     lead = max(guessing - high, 0)
     expected = high + (_TRANSFER_LOSS + _SHIFT_LOSS * nuisance) * lead

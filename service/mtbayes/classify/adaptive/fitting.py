@@ -84,7 +84,7 @@ def fit_with(
         rounds.append(found._replace(offers=[basis.on_view(one, inputs.z.shape[1]) for one in found.offers]))
     checkpoint(0.8)
 
-    offers = [offer for each in rounds for offer in _on_a_par(each.offers)]
+    offers = [offer for each in rounds for offer in _with_equal_priors(each.offers)]
     weights, held_out = combine(inputs, offers)
     terms = [
         term for offer, w in zip(offers, weights, strict=True) if w.any() for term in offer.weighted_sum(w)
@@ -133,16 +133,14 @@ def _round(inputs: Inputs, pooled: Sequence[Learner]) -> _Round:
     return _Round(inputs, [ridge_family, *learn_pooled(inputs, pooled)], self_training)
 
 
-def _on_a_par(offers: list[Candidates]) -> list[Candidates]:
+def _with_equal_priors(offers: list[Candidates]) -> list[Candidates]:
     """Give each round the same prior weight, however many learners it has."""
     total = np.sum([offer.prior.sum(axis=1) for offer in offers], axis=0)
     return [replace(offer, prior=offer.prior / total[:, None]) for offer in offers]
 
 
 def _with_comparable_classes(training: TrainingSet, seed: int) -> TrainingSet:
-    """Deal the labelled rows among the tasks if no task has two classes, as when each class came in its own
-    file.
-    """
+    """Deal the labelled rows among the tasks if none has two classes, as when each class had a file."""
     labeled, tasks = training.labels != UNLABELED, training.tasks.copy()
     pairs = np.flatnonzero(np.bincount(tasks[labeled] * training.n_classes + training.labels[labeled]))
     if len(np.unique(pairs // training.n_classes)) < len(pairs):

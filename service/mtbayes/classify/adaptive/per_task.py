@@ -12,7 +12,7 @@ from mtbayes.classify.predictor.predictor import Term
 from mtbayes.classify.predictor.terms import Linear
 
 
-class Model(NamedTuple):
+class TaskModel(NamedTuple):
     """The logits of one task are z @ weights + intercepts."""
 
     weights: Floats  # (D, K)
@@ -21,11 +21,11 @@ class Model(NamedTuple):
     def logits(self, z: Floats) -> Floats:
         return z @ self.weights.astype(np.float32) + self.intercepts
 
-    def times(self, factor: float) -> "Model":
-        return Model(factor * self.weights, factor * self.intercepts)
+    def times(self, factor: float) -> "TaskModel":
+        return TaskModel(factor * self.weights, factor * self.intercepts)
 
-    def plus(self, other: "Model") -> "Model":
-        return Model(self.weights + other.weights, self.intercepts + other.intercepts)
+    def plus(self, other: "TaskModel") -> "TaskModel":
+        return TaskModel(self.weights + other.weights, self.intercepts + other.intercepts)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class TaskCandidates:
     names: list[str]
     held_out: Floats  # (C, K, A)
     prior: Floats  # (C,)
-    weighted_sum: Callable[[Floats], Model]
+    weighted_sum: Callable[[Floats], TaskModel]
 
 
 # From a task, and the rows of a fold if it is not to use all that task's labels.

@@ -29,7 +29,7 @@ _UNSEEN_NAMING = 4.0  # in nats
 
 
 @dataclass(frozen=True)
-class Pool:
+class PooledTasks:
     inputs: Inputs  # with the common names of the classes, and the members' labels only
     renaming: Floats  # (T, K, K), permutations from the common names to each task's
     scored: Bools  # (A,), which of all the scored rows are the members'
@@ -37,29 +37,34 @@ class Pool:
 
 
 def learn_pooled(inputs: Inputs, learners: Sequence[Learner]) -> list[Candidates]:
-    training, witnesses = inputs.training, [_majority_scores(inputs)]
-    common, signal = _common_names(inputs, witnesses)
+    training, references = inputs.training, [_majority_scores(inputs)]
+    common, signal = _common_names(inputs, references)
     renamed = _renamed(inputs, common)
     # The kernel sees a signal that is not linear, and is quick enough to be fitted again.
-    scout = learn_kernel(renamed) if learn_kernel in learners else None
-    if scout and training.n_tasks > 1:
-        first, common = common, _common_names(inputs, [*witnesses, _as_in_largest_task(renamed, scout)])[0]
+    first_kernel = learn_kernel(renamed) if learn_kernel in learners else None
+    if first_kernel and training.n_tasks > 1:
+        first, common = (
+            common,
+            _common_names(inputs, [*references, _as_in_largest_task(renamed, first_kernel)])[0],
+        )
         if (common != first).any():
             renamed = _renamed(inputs, common)
-            scout = learn_kernel(renamed)
-    members = _members(renamed, signal, scout)
+            first_kernel = learn_kernel(renamed)
+    members = _members(renamed, signal, first_kernel)
     renaming = np.eye(training.n_classes, dtype=np.float32)[common].mT
-    pool = Pool(
+    pool = PooledTasks(
         _of_tasks(renamed, members),
         renaming,
         members[training.tasks[inputs.scored]],
         members * _trust(inputs, common, members),
     )
-    offers = (scout if learn is learn_kernel and members.all() else learn(pool.inputs) for learn in learners)
+    offers = (
+        first_kernel if learn is learn_kernel and members.all() else learn(pool.inputs) for learn in learners
+    )
     return [_for_all_tasks(inputs, pool, offer) for offer in offers if offer]
 
 
-def _for_all_tasks(inputs: Inputs, pool: Pool, offer: Candidates) -> Candidates:
+def _for_all_tasks(inputs: Inputs, pool: PooledTasks, offer: Candidates) -> Candidates:
     held_out = np.zeros((*offer.held_out.shape[:2], len(inputs.scored)), np.float32)
     held_out[..., pool.scored] = offer.held_out
     for task, span in enumerate(inputs.spans):
@@ -134,10 +139,10 @@ def _renamed(inputs: Inputs, common: Ints) -> Inputs:
     return replace(inputs, training=replace(training, labels=labels))
 
 
-def _common_names(inputs: Inputs, witnesses: list[Floats]) -> tuple[Ints, Floats]:
+def _common_names(inputs: Inputs, references: list[Floats]) -> tuple[Ints, Floats]:
     """Return the (T, K) common name of each task's classes, and each task's signal in standard errors.
 
-    A task's labels are matched to the most telling witness, which is (K, A) scores in the common names. A
+    A task's labels are matched to the best reference, which is (K, A) scores in the common names. A
     naming that no task has plainly shown needs more evidence than the best of so many would get by chance.
     """
     (n_tasks, _, n_classes), experts = inputs.shape, inputs.experts
@@ -146,16 +151,16 @@ def _common_names(inputs: Inputs, witnesses: list[Floats]) -> tuple[Ints, Floats
     given, largest = inputs.known.correlation, inputs.counts.sum(axis=1).argmax()
     for task in sorted(experts.paths, key=lambda task: -experts.paths[task].cloud.n_rows):
         span = inputs.spans[task]
-        scores, labels = [each[:, span] for each in witnesses], inputs.training.labels[inputs.scored[span]]
+        scores, labels = [each[:, span] for each in references], inputs.training.labels[inputs.scored[span]]
         log_priors = {_best_naming(each, labels): unseen_log_prior for each in scores}
         log_priors |= {names: math.log(n) for names, n in shown.items()}
         if given is not None and n_classes == 2 and given[task, largest] < 0:
             log_priors[1, 0] = -_UNSEEN_NAMING * given[task, largest]
-        by_witness = [
+        by_reference = [
             {names: signal_score(each, np.array(names)[labels], independent=True) for names in log_priors}
             for each in scores
         ]
-        fits = max(by_witness, key=lambda fits: max(fits.values()))
+        fits = max(by_reference, key=lambda fits: max(fits.values()))
         common[task] = best = max(fits, key=lambda names: log_priors[names] + max(fits[names], 0) ** 2 / 2)
         shown[best] += fits[best] > _BEYOND_CHANCE
         signal[task] = max(fits[best], signal_score(experts.held_out[:, span], labels))
@@ -173,15 +178,17 @@ def _best_naming(scores: Floats, labels: Ints) -> tuple[int, ...]:
     return tuple(linear_sum_assignment(cross, maximize=True)[1].tolist())
 
 
-def _members(inputs: Inputs, signal: Floats, scout: Candidates | None) -> Bools:
+def _members(inputs: Inputs, signal: Floats, first_kernel: Candidates | None) -> Bools:
     """Leave out a task that has labels enough to show a signal like the others', and shows none."""
     tasks = np.flatnonzero(inputs.counts.any(axis=1))
-    signal = np.maximum(signal[tasks], [_held_out_signal(scout, inputs, task) for task in tasks.tolist()])
+    signal = np.maximum(
+        signal[tasks], [_held_out_signal(first_kernel, inputs, task) for task in tasks.tolist()]
+    )
     roots = np.sqrt(np.bincount(inputs.training.tasks[inputs.scored])[tasks])  # the signal grows as these do
     members, typical = np.ones(len(inputs.counts), bool), np.max((signal - _BEYOND_CHANCE) / roots)
     for task in tasks[(signal + _BEYOND_CHANCE) / roots < _FAR_WEAKER * typical].tolist():
         alone = _of_tasks(inputs, np.arange(len(members)) == task)
-        members[task] = _held_out_signal(scout and learn_kernel(alone), alone, task) > _BEYOND_CHANCE
+        members[task] = _held_out_signal(first_kernel and learn_kernel(alone), alone, task) > _BEYOND_CHANCE
     return members
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtbayes.arrays import Floats, Ints
-from mtbayes.classify.adaptive.per_task import Model
+from mtbayes.classify.adaptive.per_task import TaskModel
 from mtbayes.classify.adaptive.ridge_path import Cloud
 from mtbayes.classify.classifier import softmax
 from mtbayes.classify.fit import Iteration
@@ -31,13 +31,13 @@ BOLD = Schedule(rounds=8, ridge=0.8, ridge_per_row=0.003, anchor=0.1)
 
 
 class Relabeled(NamedTuple):
-    model: Model
+    model: TaskModel
     overlap: float  # the share of its logits' variance that lies within the classes it names
     iteration: Iteration
 
 
 def relabel(
-    cloud: Cloud, z: Floats, labels: Ints, start: Model, shares: Floats, schedule: Schedule
+    cloud: Cloud, z: Floats, labels: Ints, start: TaskModel, shares: Floats, schedule: Schedule
 ) -> Relabeled:
     """Improve a model on the centred rows z of a cloud, each of which has a label or UNLABELED.
 
@@ -78,7 +78,7 @@ def relabel(
         _scatter(fitted, one_hot[:, (fitted + offsets).argmax(axis=0)]) / float(np.mean(fitted**2)) + 1e-3
     )
     moved = np.mean((logits + offsets).argmax(axis=0) != (previous + offsets).argmax(axis=0))
-    model = Model(weights, offsets[:, 0] - cloud.centre @ weights)
+    model = TaskModel(weights, offsets[:, 0] - cloud.centre @ weights)
     return Relabeled(model, overlap, Iteration(schedule.rounds, converged=bool(moved <= _SETTLED)))
 
 

@@ -6,7 +6,7 @@ from scipy.special import chdtri, expit, logsumexp
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.paper.classes import log_likelihoods, normalised, probabilities_of
 from mtbayes.classify.paper.message_passing import Posterior, held_out_scores
-from mtbayes.classify.paper.rows import TaskRows, project
+from mtbayes.classify.paper.rows import ScaledRows, project
 
 _MAX_ROWS = 126  # and one more for each class
 _HARMLESS_ANISOTROPY = 0.1
@@ -21,7 +21,7 @@ _SUBGROUP_ODDS = 0.25  # before the rows are seen
 _SUBGROUP_STRENGTHS = np.array([0.1, 0.25, 0.5])  # what one label may add to the chi-square of their test
 
 
-def follows_model(tasks: list[TaskRows], posterior: Posterior, with_signal: Bools) -> bool:
+def follows_model(tasks: list[ScaledRows], posterior: Posterior, with_signal: Bools) -> bool:
     """Test the noise of the soft rows across W only: along it their soft labels follow the noise."""
     for t, (rows, soft) in enumerate(zip(tasks, posterior.beliefs.soft_labels, strict=True)):
         sure, unsure = slice(rows.n_sure), slice(rows.n_sure, None)
@@ -34,7 +34,7 @@ def follows_model(tasks: list[TaskRows], posterior: Posterior, with_signal: Bool
     return True
 
 
-def labeled_noise_is_isotropic(tasks: list[TaskRows]) -> bool:
+def labeled_noise_is_isotropic(tasks: list[ScaledRows]) -> bool:
     """Test it before a fit, and across the class means only, as wrong labels add spread along them."""
     return not any(
         _is_anisotropic(rows.features[: rows.n_labeled], rows.corners[rows.labels].T, across=rows.labeled_sum)
@@ -42,7 +42,7 @@ def labeled_noise_is_isotropic(tasks: list[TaskRows]) -> bool:
     )
 
 
-def chance_of_subgroups(rows: TaskRows, posterior: Posterior, task: int) -> float:
+def chance_of_subgroups(rows: ScaledRows, posterior: Posterior, task: int) -> float:
     """Return the chance that labels which seem wrong are right, and mark a further group of their class.
 
     Rows with such labels lie to one side, across W. If the labels are wrong at random they do not, and the
@@ -107,7 +107,7 @@ def is_too_uneven(total: float, squares: float, n_free: int, dimension: int) -> 
     return bool(anisotropy > _HARMLESS_ANISOTROPY + _STANDARD_ERRORS * 2 / n_free)
 
 
-def _is_one_hump(rows: TaskRows, posterior: Posterior, task: int) -> bool:
+def _is_one_hump(rows: ScaledRows, posterior: Posterior, task: int) -> bool:
     """Test whether one Gaussian fits the soft rows' scores far better than the classes found in them.
 
     One direction of strong noise passes the test of isotropy, as the iteration takes it for the classes.
@@ -128,7 +128,7 @@ def _is_one_hump(rows: TaskRows, posterior: Posterior, task: int) -> bool:
     return bool(sign > 0 and log_odds > _HARMLESS_LOG_ODDS_PER_ROW * len(white) * n_rows + by_chance)
 
 
-def has_heavy_tails(rows: TaskRows) -> bool:
+def has_heavy_tails(rows: ScaledRows) -> bool:
     """Test whether most columns have an excess kurtosis that a Gaussian would not."""
     cells = rows.features[spread_out(len(rows), _TAIL_ROWS), :_TAIL_COLUMNS].astype(float)
     squares = np.square(cells - cells.mean(axis=0))
@@ -136,7 +136,7 @@ def has_heavy_tails(rows: TaskRows) -> bool:
     return bool(np.median(kurtosis) - 3 > _HARMLESS_KURTOSIS)
 
 
-def splits_in_two(rows: TaskRows, direction: Floats) -> bool:
+def splits_in_two(rows: ScaledRows, direction: Floats) -> bool:
     """Test whether the rows form two groups along a direction, whatever their noise.
 
     The best cut must explain more than the 2 / pi that it does of a Gaussian's variance (Duda and Hart,
@@ -151,7 +151,7 @@ def splits_in_two(rows: TaskRows, direction: Floats) -> bool:
     return bool(lead > by_chance and np.mean(scores**4) - 3 < np.mean(scores**3) ** 2)
 
 
-def classes_are_uneven(rows: TaskRows, posterior: Posterior, task: int) -> bool:
+def classes_are_uneven(rows: ScaledRows, posterior: Posterior, task: int) -> bool:
     """Test for it beyond chance, and beyond 55 to 45, which hardly moves the risk."""
     if not np.isnan(rows.given_share):
         return rows.given_share != 0.5
@@ -163,21 +163,21 @@ def classes_are_uneven(rows: TaskRows, posterior: Posterior, task: int) -> bool:
     return bool(imbalance * n_known > chdtri(rows.n_classes - 1, _BY_CHANCE))
 
 
-def labels_are_uneven(rows: TaskRows) -> bool:
+def labels_are_uneven(rows: ScaledRows) -> bool:
     """Test the labels of a task of two classes that has soft rows to iterate on."""
     if rows.n_classes > 2 or not len(rows.soft_rows):
         return False
     return bool(np.ptp(rows.label_counts) ** 2 > 3**2 * rows.n_labeled)
 
 
-def lies_near_origin(rows: TaskRows) -> bool:
+def lies_near_origin(rows: ScaledRows) -> bool:
     """Test whether noise and an ordinary class mean explain the mean row's distance from the origin."""
     reach = _ORDINARY_MEAN + 1.25 * np.sqrt(rows.dimension / len(rows))
     with np.errstate(over="ignore"):
         return rows.may_lie_around_origin and bool(np.linalg.norm(rows.centre / rows.unit) < reach)
 
 
-def origin_is_midpoint(rows: TaskRows, posterior: Posterior, task: int) -> bool:
+def origin_is_midpoint(rows: ScaledRows, posterior: Posterior, task: int) -> bool:
     """Test whether the caller's origin lies midway between the class means, as far as the rows can tell."""
     removed = posterior.removed[task]
     lean = removed @ posterior.means[task]

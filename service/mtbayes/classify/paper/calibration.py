@@ -6,7 +6,7 @@ import numpy as np
 
 from mtbayes.classify.paper.classes import label_log_probabilities, log_likelihoods
 from mtbayes.classify.paper.message_passing import Posterior, held_out_scores
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import ScaledRows
 
 # Candidates for the size of a typical half log-odds, and a prior on them that a few labels outweigh.
 _SIZES = np.geomspace(0.02, 20, 49)
@@ -15,12 +15,12 @@ _MAX_LOGITS = 8192
 
 
 @dataclass(frozen=True)
-class Calibration:
+class TemperatureFit:
     factor: float  # on the log-likelihoods of the classes
     log_loss: float  # of the labels, in all, with that factor
 
 
-def calibrate(rows: TaskRows, posterior: Posterior, task: int) -> Calibration:
+def calibrate(rows: ScaledRows, posterior: Posterior, task: int) -> TemperatureFit:
     scores = held_out_scores(rows, posterior, task, slice(None))
     typical = np.sqrt(np.mean(scores**2)) or 1.0
     likelihoods = log_likelihoods(scores[:, : rows.n_labeled], posterior.overlap[task])
@@ -35,4 +35,4 @@ def calibrate(rows: TaskRows, posterior: Posterior, task: int) -> Calibration:
     log_posterior = _LOG_PRIOR - [log_loss(size / typical, stride) for size in _SIZES]
     weights = np.exp(log_posterior - log_posterior.max())
     factor = float(weights @ _SIZES / weights.sum() / typical)
-    return Calibration(factor, log_loss(factor))
+    return TemperatureFit(factor, log_loss(factor))

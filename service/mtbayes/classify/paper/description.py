@@ -20,7 +20,7 @@ _NO_SIGNAL_SNR = 1e-6
 def describe(
     solution: Solution, known: KnownParameters, error: ErrorEstimate
 ) -> tuple[PaperModel | str, ErrorEstimate]:
-    """The estimated model, or one sentence on why it does not describe the data; and the error to report.
+    """Return the estimated model, or a sentence on why it does not hold, and the error to report.
 
     That error is the one given, raised to the Bayes risk where it fell short of it by no more than noise.
     """

@@ -9,7 +9,7 @@ from mtbayes.arrays import Bools, Floats
 from mtbayes.classify.paper.assumptions import orthonormal
 from mtbayes.classify.paper.groups import Groups, given_shares, problem_of
 from mtbayes.classify.paper.message_passing import Posterior
-from mtbayes.classify.paper.rows import TaskRows, project
+from mtbayes.classify.paper.rows import ScaledRows, project
 from mtbayes.classify.paper.spectral import Spike, facing_the_classes, top_spike
 from mtbayes.theory.groups import in_group
 from mtbayes.theory.overlaps import solve_overlaps
@@ -29,7 +29,7 @@ class Screening:
     directions: Floats  # (T, J, D), the top principal directions of a task with no label; 0 for the others
 
 
-def screen(tasks: list[TaskRows], groups: Groups, rng: np.random.Generator) -> Screening:
+def screen(tasks: list[ScaledRows], groups: Groups, rng: np.random.Generator) -> Screening:
     """Test each task with no label, and each group with none pooled. All the tests share one level.
 
     Related tasks can be learnable together when none is alone.
@@ -63,7 +63,7 @@ def screen(tasks: list[TaskRows], groups: Groups, rng: np.random.Generator) -> S
     return Screening(hopeful, p_values < _LEVEL, {t: spikes[pools[t]] for t in starting}, directions)
 
 
-def _by_given_parameters(tasks: list[TaskRows], groups: Groups, shown: Bools) -> tuple[Bools, Bools]:
+def _by_given_parameters(tasks: list[ScaledRows], groups: Groups, shown: Bools) -> tuple[Bools, Bools]:
     """Return which tasks can be learnt, and which of them need no spike to start from.
 
     Given parameters are believed, unless the rows plainly lack their signal.
@@ -79,7 +79,7 @@ def _by_given_parameters(tasks: list[TaskRows], groups: Groups, shown: Bools) ->
 
 
 def confirm(
-    tasks: list[TaskRows], groups: Groups, screening: Screening, posterior: Posterior
+    tasks: list[ScaledRows], groups: Groups, screening: Screening, posterior: Posterior
 ) -> tuple[Bools, Bools]:
     """After the iteration, (T,) whether each task has a signal, and whether it is known only up to a swap.
 
@@ -94,7 +94,7 @@ def confirm(
     return found, swap & found
 
 
-def _is_unrelated(rows: TaskRows, posterior: Posterior, task: int) -> bool:
+def _is_unrelated(rows: ScaledRows, posterior: Posterior, task: int) -> bool:
     """Test whether the rows show no signal along the other tasks' means, and rule out a useful one.
 
     Those directions owe nothing to these rows. Along them noise has variance 1, and a signal adds to that.

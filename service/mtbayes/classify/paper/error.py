@@ -14,7 +14,7 @@ from mtbayes.classify.paper.calibration import calibrate
 from mtbayes.classify.paper.classes import probabilities_of
 from mtbayes.classify.paper.label_noise import losses_by_counts
 from mtbayes.classify.paper.message_passing import Posterior, held_out_log_likelihoods, held_out_losses
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import ScaledRows
 from mtbayes.classify.paper.solution import Solution
 from mtbayes.theory.problem import useless_noise
 
@@ -90,7 +90,7 @@ def _task_error(solution: Solution, task: int) -> TaskError:
     return _allowing(error, swapped, solution.chance_of_reversal[task]) if by_model else error
 
 
-def _by_model(rows: TaskRows, posterior: Posterior, task: int) -> TaskError:
+def _by_model(rows: ScaledRows, posterior: Posterior, task: int) -> TaskError:
     """A new row scores |W| (a V + Z), where the separation a = <W, mu> / |W| is |W| give or take."""
     shares = posterior.beliefs.shares[task]
     if posterior.mean_overlap[task] == 0:
@@ -105,7 +105,7 @@ def _by_model(rows: TaskRows, posterior: Posterior, task: int) -> TaskError:
     return _covering(np.average(errors, weights=_LUCK_WEIGHTS), low, high)
 
 
-def error_at(rows: TaskRows, overlap: Floats, shares: Floats, luck: Floats) -> Floats:
+def error_at(rows: ScaledRows, overlap: Floats, shares: Floats, luck: Floats) -> Floats:
     """Return the error of the rule whose W W' is this overlap, if its true separation is larger by each luck.
 
     A row is read right if it beats each other class. Its own noise enters all those contests alike.
@@ -133,7 +133,7 @@ def _amplification(posterior: Posterior, task: int) -> float:
     return float((1 - min(feedback, _LARGEST_FEEDBACK)) ** -2)
 
 
-def _chance_of_other_groups(rows: TaskRows, posterior: Posterior, task: int) -> float:
+def _chance_of_other_groups(rows: ScaledRows, posterior: Posterior, task: int) -> float:
     """Weigh how well the groups found predict the held-out labels against ignoring the rows."""
     gain = losses_by_counts(rows).sum() - held_out_losses(rows, posterior, task).sum()
     best_naming = gammaln(rows.n_classes + 1)  # what the best of K! namings gains by luck
@@ -158,7 +158,7 @@ def _agrees(by_model: TaskError, logits: Floats, labels: Ints, label_noise: floa
 
 
 def _by_held_out(
-    rows: TaskRows, likelihoods: Floats, prior: Floats, label_noise: float, first_guess: float
+    rows: ScaledRows, likelihoods: Floats, prior: Floats, label_noise: float, first_guess: float
 ) -> TaskError:
     """Give a beta posterior on the held-out mistakes, from a weak prior at the first guess."""
     mistakes, kept = 0.0, 1 - label_noise / useless_noise(rows.n_classes)

@@ -24,7 +24,7 @@ MAX_CLASS_MEANS = 2000
 
 
 def fit_paper(training: TrainingSet, known: KnownParameters = _NOTHING_KNOWN, seed: int = 0) -> Fit:
-    """The Bayes-optimal classifier of the paper's model, for any mix of labelled and unlabelled rows."""
+    """Fit the Bayes-optimal classifier of the paper's model to any mix of labelled and unlabelled rows."""
     if training.n_tasks * (training.n_classes - 1) > MAX_CLASS_MEANS:
         raise UnsuitableData(
             f'The method "paper" takes tasks x (classes - 1) up to {MAX_CLASS_MEANS:,}, and here there are '

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from mtbayes.arrays import Floats
-from mtbayes.classify.paper.rows import TaskRows, split_by_task
+from mtbayes.classify.paper.rows import ScaledRows, split_by_task
 from mtbayes.classify.training import KnownParameters, TrainingSet
 from mtbayes.errors import UnsuitableData
 
@@ -20,13 +20,13 @@ _CENTRE_DISTANCE = 0.5
 _FAR_MIDPOINT = 10.0  # half distances between the classes
 
 
-def checked_rows(training: TrainingSet, known: KnownParameters) -> list[TaskRows]:
+def checked_rows(training: TrainingSet, known: KnownParameters) -> list[ScaledRows]:
     tasks = split_by_task(training, known)
     _refuse_contradictions(tasks)
     return _without_inexact_sigma(tasks)
 
 
-def _refuse_contradictions(tasks: list[TaskRows]) -> None:
+def _refuse_contradictions(tasks: list[ScaledRows]) -> None:
     for number, rows in enumerate(tasks, start=1):
         subject = f"The rows of task {number} of {len(tasks)}"
         if rows.sigma_given and (seen := _wrong_size(rows) or _wrong_means(rows) or _wrong_noise(rows)):
@@ -41,7 +41,7 @@ def _refuse_contradictions(tasks: list[TaskRows]) -> None:
             )
 
 
-def _without_inexact_sigma(tasks: list[TaskRows]) -> list[TaskRows]:
+def _without_inexact_sigma(tasks: list[ScaledRows]) -> list[ScaledRows]:
     """A sigma that is slightly but measurably off would promise the wrong error: estimate it instead."""
     return [
         replace(rows, sigma_given=False)
@@ -52,14 +52,14 @@ def _without_inexact_sigma(tasks: list[TaskRows]) -> list[TaskRows]:
 
 
 def _is_off(ratio: float, n_cells: int, factor: float) -> bool:
-    """Whether a mean of n squares is further from its expected value than the factor and chance allow."""
+    """Say whether a mean of n squares is further from its expected value than the factor and chance allow."""
     if n_cells <= 0:
         return False
     chance = _STANDARD_ERRORS * np.sqrt(2 / n_cells)
     return not max(1 - chance, 0) / factor**2 <= ratio <= (1 + chance) ** 2 * factor**2
 
 
-def _wrong_size(rows: TaskRows) -> str | None:
+def _wrong_size(rows: ScaledRows) -> str | None:
     seen = rows.total_energy / max(rows.n_free, 1)
     expected = rows.dimension + _signal_energy(rows, seen)
     if _is_off(seen / expected, rows.n_free * rows.dimension, _LENGTH_FACTOR):
@@ -70,17 +70,17 @@ def _wrong_size(rows: TaskRows) -> str | None:
     return None
 
 
-def _signal_energy(rows: TaskRows, seen: float) -> float:
+def _signal_energy(rows: ScaledRows, seen: float) -> float:
     """Return what the class means add to a squared row. Centring takes any part of it, if a class is rare."""
     full = _corner_length(rows) ** 2 / rows.unit**2
     return float(np.clip(seen - rows.dimension, 0, full)) if rows.centred else full
 
 
-def _corner_length(rows: TaskRows) -> float:
+def _corner_length(rows: ScaledRows) -> float:
     return float(np.linalg.norm(rows.corners[0]))
 
 
-def _wrong_means(rows: TaskRows) -> str | None:
+def _wrong_means(rows: ScaledRows) -> str | None:
     mean_row = rows.features.mean(axis=0, dtype=float)
     distance, _ = _length_range(mean_row, 1 / len(rows), rows.unit)
     if distance > _LENGTH_FACTOR * _corner_length(rows):
@@ -97,7 +97,7 @@ def _wrong_means(rows: TaskRows) -> str | None:
     return None
 
 
-def _wrong_midpoint(rows: TaskRows) -> str | None:
+def _wrong_midpoint(rows: ScaledRows) -> str | None:
     """Measure it against the distance between the classes, which wrong labels can shorten a lot."""
     if not rows.label_counts.all() or rows.labels_doubted:
         return None
@@ -107,7 +107,7 @@ def _wrong_midpoint(rows: TaskRows) -> str | None:
     return None
 
 
-def _midpoint_and_half_distance(rows: TaskRows) -> tuple[tuple[float, float], tuple[float, float]]:
+def _midpoint_and_half_distance(rows: ScaledRows) -> tuple[tuple[float, float], tuple[float, float]]:
     """Return the ranges of the midpoint's length, and of half the distance between two classes."""
     means, counts = _class_sums(rows) / rows.label_counts[:, None], rows.label_counts
     variance, n_axes = np.mean(1 / counts), rows.n_classes - 1
@@ -118,14 +118,14 @@ def _midpoint_and_half_distance(rows: TaskRows) -> tuple[tuple[float, float], tu
     )
 
 
-def _class_sums(rows: TaskRows) -> Floats:
+def _class_sums(rows: ScaledRows) -> Floats:
     total = rows.features[: rows.n_labeled].sum(axis=0, dtype=float)
     sums: Floats = total / rows.n_classes + rows.corners @ rows.labeled_sum / 2
     return sums
 
 
 def _length_range(noisy: Floats, variance: float, unit: float) -> tuple[float, float]:
-    """The lengths that a vector may have, in the caller's units, when seen with this noise in each cell."""
+    """Return the lengths that a vector may have, in the caller's units, under this noise in each cell."""
     # The length of a Gaussian vector is within a few deviations of its root mean square, in any dimension.
     length, chance = np.linalg.norm(noisy), _STANDARD_ERRORS * np.sqrt(variance)
     squares = np.maximum([length - chance, length + chance], 0) ** 2 - variance * len(noisy)
@@ -133,15 +133,15 @@ def _length_range(noisy: Floats, variance: float, unit: float) -> tuple[float, f
     return shortest, longest
 
 
-def _wrong_noise(rows: TaskRows) -> str | None:
+def _wrong_noise(rows: ScaledRows) -> str | None:
     variance, n_cells = _measured_noise(rows)
     if _is_off(variance, n_cells, _SPREAD_FACTOR):
         return f"their noise has a standard deviation of {np.sqrt(variance) * rows.unit:.3g}"
     return None
 
 
-def _measured_noise(rows: TaskRows) -> tuple[float, int]:
-    """Its variance over sigma², and the number of cells that it was measured on."""
+def _measured_noise(rows: ScaledRows) -> tuple[float, int]:
+    """Return the noise's variance over sigma², and the number of cells that it was measured on."""
     if rows.unit < 1e-2:  # single precision cannot resolve a noise that is a tiny part of the rows
         return 1.0, 0
     if rows.dimension * rows.unit**2 > 10:  # noise is most of every row, labelled or not

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import ScaledRows
 from mtbayes.theory.groups import in_group, informants
 from mtbayes.theory.problem import Problem
 
@@ -27,7 +27,7 @@ class Groups:
         return ~in_group(self.linked, ~self.unnamed)
 
 
-def group_tasks(tasks: list[TaskRows], correlation: Floats | None) -> Groups:
+def group_tasks(tasks: list[ScaledRows], correlation: Floats | None) -> Groups:
     n_tasks = len(tasks)
     if n_tasks == 1:
         correlation = np.ones((1, 1))
@@ -36,13 +36,13 @@ def group_tasks(tasks: list[TaskRows], correlation: Floats | None) -> Groups:
     return Groups(correlation, linked, blind, blind & (given_shares(tasks) == 0.5))
 
 
-def given_shares(tasks: list[TaskRows]) -> Floats:
+def given_shares(tasks: list[ScaledRows]) -> Floats:
     """Return each task's positive_share as given, or else 0.5."""
     return np.nan_to_num([rows.given_share for rows in tasks], nan=0.5)
 
 
 def problem_of(
-    tasks: list[TaskRows], snr: Floats, correlation: Floats, positive_share: Floats, label_noise: Floats
+    tasks: list[ScaledRows], snr: Floats, correlation: Floats, positive_share: Floats, label_noise: Floats
 ) -> Problem:
     """Pose the theory's problem at these tasks' own counts of rows and labels, as a batch of one."""
     return Problem.single(

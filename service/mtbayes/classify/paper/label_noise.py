@@ -9,7 +9,7 @@ import numpy as np
 
 from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.paper.classes import log_likelihoods, normalised, probabilities_of, with_labels
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import ScaledRows
 from mtbayes.theory.problem import useless_noise
 from mtbayes.theory.simplex import corners
 
@@ -38,7 +38,7 @@ def looks_surprising(labels: Ints, scores: Floats, overlap: Floats, shares: Floa
     return bool(surprise > _SURPRISE_ERRORS * np.sqrt(np.vdot(probabilities, logits**2)))
 
 
-def losses_by_counts(rows: TaskRows) -> Floats:
+def losses_by_counts(rows: ScaledRows) -> Floats:
     """Return the log loss of each label under their own frequencies, which ignore the rows."""
     losses: Floats = -np.log(rows.label_counts[rows.labels] / rows.n_labeled)
     return losses
@@ -51,7 +51,7 @@ class ScoreMixture:
     assume, and the share of the last class.
     """
 
-    def __init__(self, rows: TaskRows, scores: Floats, overlap: Floats, shares: Floats) -> None:
+    def __init__(self, rows: ScaledRows, scores: Floats, overlap: Floats, shares: Floats) -> None:
         labeled, unlabeled = _some(0, rows.n_labeled), _some(rows.n_labeled, len(rows))
         self.rows, self.overlap, self.shares = rows, overlap, shares
         self.labels = rows.labels[labeled]

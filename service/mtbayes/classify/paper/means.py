@@ -102,7 +102,7 @@ def _free_estimate(looks: Looks, given_snr: Floats) -> Floats:
 def _shrink_together(
     seen: Floats, variance: Floats, prior: _Prior, extra_variance: Floats | float = 0.0
 ) -> tuple[Floats, Floats]:
-    """The posterior means and variances of quantities seen through Gaussian noise.
+    """Return the posterior means and variances of quantities seen through Gaussian noise.
 
     They scatter around a common value, which has the prior. How widely is learned too, by weighing a few
     candidates: many weak tasks that are alike then estimate M together.

@@ -28,7 +28,7 @@ from mtbayes.classify.paper.classes import (
 )
 from mtbayes.classify.paper.label_noise import ScoreMixture
 from mtbayes.classify.paper.means import LEAST_PRECISION, Looks, estimate_signal, posterior_covariance
-from mtbayes.classify.paper.rows import TaskRows, project
+from mtbayes.classify.paper.rows import ScaledRows, project
 from mtbayes.classify.paper.shares import shares_from_labels, shares_from_scores, shares_from_soft_labels
 from mtbayes.progress import checkpoint
 from mtbayes.theory.simplex import corners
@@ -55,7 +55,7 @@ class Beliefs:
             list(self.soft_labels), self.shares.copy(), self.label_noise.copy(), self.source.copy()
         )
 
-    def renamed(self, tasks: list[TaskRows], orders: Ints) -> "Beliefs":
+    def renamed(self, tasks: list[ScaledRows], orders: Ints) -> "Beliefs":
         """Give class orders[t, k] of task t the name k. Sure labels and given shares keep their names."""
         codes = corners(orders.shape[1])
         turns = codes.T @ codes[orders] / 2
@@ -74,7 +74,7 @@ class Posterior:
 
     beliefs: Beliefs
     looks: Looks
-    noise: Floats  # (T,), its standard deviation in the units of TaskRows
+    noise: Floats  # (T,), its standard deviation in the units of ScaledRows
     removed: Floats  # (T, J), the mean V, which centring took out of the rows; 0 if not centred
     signal: Floats  # (T, T), M
     covariance: Floats  # (T, J, T, J), S
@@ -117,7 +117,7 @@ class Outcome:
         return replace(self, rounds=earlier.rounds + self.rounds)
 
 
-def beliefs_from_labels(tasks: list[TaskRows]) -> Beliefs:
+def beliefs_from_labels(tasks: list[ScaledRows]) -> Beliefs:
     """Start from the labels and the class shares, before any row has a score."""
     label_noise = np.nan_to_num([rows.given_label_noise for rows in tasks])
     shares = np.array(list(map(shares_from_labels, tasks, label_noise)))
@@ -131,7 +131,7 @@ def beliefs_from_labels(tasks: list[TaskRows]) -> Beliefs:
 
 
 def pass_messages(
-    tasks: list[TaskRows], correlation: Floats | None, start: Beliefs, active: Bools
+    tasks: list[ScaledRows], correlation: Floats | None, start: Beliefs, active: Bools
 ) -> Outcome:
     """Iterate on the soft rows of the active tasks, with shorter steps once it oscillates."""
     posterior = infer_means(tasks, correlation, start)
@@ -157,7 +157,7 @@ def pass_messages(
 
 
 def infer_means(
-    tasks: list[TaskRows], correlation: Floats | None, beliefs: Beliefs, last_signal: Floats | None = None
+    tasks: list[ScaledRows], correlation: Floats | None, beliefs: Beliefs, last_signal: Floats | None = None
 ) -> Posterior:
     """Apply the first three equations, with the noise and M estimated on the way unless they are given."""
     n_tasks, n_axes, dimension = beliefs.source.shape
@@ -188,7 +188,7 @@ def infer_means(
     return Posterior(beliefs, looks, noise, removed, signal, covariance, means)
 
 
-def infer_labels(tasks: list[TaskRows], posterior: Posterior, active: Bools) -> Beliefs:
+def infer_labels(tasks: list[ScaledRows], posterior: Posterior, active: Bools) -> Beliefs:
     """Apply the last equation, with the label noise and the class shares estimated on the way."""
     old, new = posterior.beliefs, posterior.beliefs.copy()
     for t in np.flatnonzero(active).tolist():
@@ -218,7 +218,7 @@ def infer_labels(tasks: list[TaskRows], posterior: Posterior, active: Bools) -> 
     return new
 
 
-def held_out_scores(rows: TaskRows, posterior: Posterior, task: int, part: slice) -> Floats:
+def held_out_scores(rows: ScaledRows, posterior: Posterior, task: int, part: slice) -> Floats:
     """Return the (J, n) scores of these rows, each as if it had been left out.
 
     A row put S_tt v_i x_i / D into W_t. Centring moved it by -mean(V) mu_t, worth W_t W_t' mean(V) in score.
@@ -232,13 +232,13 @@ def held_out_scores(rows: TaskRows, posterior: Posterior, task: int, part: slice
     return scores
 
 
-def held_out_log_likelihoods(rows: TaskRows, posterior: Posterior, task: int, *, labeled: bool) -> Floats:
+def held_out_log_likelihoods(rows: ScaledRows, posterior: Posterior, task: int, *, labeled: bool) -> Floats:
     """Return (K, n) log P(score | class) for the labelled rows, or for the unlabelled ones."""
     part = slice(0, rows.n_labeled) if labeled else slice(rows.n_labeled, None)
     return log_likelihoods(held_out_scores(rows, posterior, task, part), posterior.overlap[task])
 
 
-def held_out_losses(rows: TaskRows, posterior: Posterior, task: int) -> Floats:
+def held_out_losses(rows: ScaledRows, posterior: Posterior, task: int) -> Floats:
     """Return the log loss of each label as given."""
     logits = held_out_log_likelihoods(rows, posterior, task, labeled=True)
     logits += np.log(posterior.beliefs.shares[task, :, None])
@@ -247,7 +247,7 @@ def held_out_losses(rows: TaskRows, posterior: Posterior, task: int) -> Floats:
     return losses
 
 
-def _estimate_noise(rows: TaskRows, total: Floats, spread: Floats) -> float:
+def _estimate_noise(rows: ScaledRows, total: Floats, spread: Floats) -> float:
     """Measure the spread within the classes, from the sum of V times the row, and the sum of V V'."""
     if rows.n_classes == 2:  # the same, without the cost of a decomposition
         values, along = spread[0], total

@@ -15,7 +15,7 @@ from mtbayes.classify.paper.message_passing import (
     infer_means,
     pass_messages,
 )
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import ScaledRows
 from mtbayes.classify.paper.spectral import Spike, classes_along
 from mtbayes.theory.correlation import to_correlation
 
@@ -25,7 +25,7 @@ _AS_IT_STANDS = 4.0  # the log-odds that a task with no label was rightly named 
 
 
 def oriented_start(
-    tasks: list[TaskRows], groups: Groups, beliefs: Beliefs, spikes: dict[int, Spike]
+    tasks: list[ScaledRows], groups: Groups, beliefs: Beliefs, spikes: dict[int, Spike]
 ) -> Beliefs:
     """Replace the beliefs about some tasks by those that their spikes suggest, and name the classes."""
     if not spikes:
@@ -37,7 +37,7 @@ def oriented_start(
     return start.renamed(tasks, orientation(tasks, groups, infer_means(tasks, groups.correlation, start)))
 
 
-def oriented_run(tasks: list[TaskRows], groups: Groups, start: Beliefs, learning: Bools) -> Outcome:
+def oriented_run(tasks: list[ScaledRows], groups: Groups, start: Beliefs, learning: Bools) -> Outcome:
     """Pass messages in the tasks that can learn, and once more if their classes end up wrongly named."""
     active = learning & [len(rows.soft_rows) > 0 for rows in tasks]
     outcome = pass_messages(tasks, groups.correlation, start, active)
@@ -50,7 +50,7 @@ def oriented_run(tasks: list[TaskRows], groups: Groups, start: Beliefs, learning
     return pass_messages(tasks, groups.correlation, renamed, active).after(outcome)
 
 
-def orientation(tasks: list[TaskRows], groups: Groups, posterior: Posterior) -> Ints:
+def orientation(tasks: list[ScaledRows], groups: Groups, posterior: Posterior) -> Ints:
     """Return (T, K): the class that should take each name.
 
     Labels decide. A task with none follows the tasks already settled, by the sign of its correlation with
@@ -88,7 +88,7 @@ def best_names(evidence: Floats) -> Ints:
     return order if evidence[np.arange(len(order)), order].sum() > np.trace(evidence) else np.sort(order)
 
 
-def chance_of_reversal(tasks: list[TaskRows], groups: Groups, posterior: Posterior) -> Floats:
+def chance_of_reversal(tasks: list[ScaledRows], groups: Groups, posterior: Posterior) -> Floats:
     """Return the (T,) chances that two classes have each other's names. A task with no label borrows one."""
     margin = np.array(list(map(_least_margin, _evidence(tasks, groups, posterior))))
     borrowed = np.where(groups.linked & ~groups.unnamed, margin, -np.inf).max(axis=1)
@@ -104,7 +104,7 @@ def _least_margin(evidence: Floats) -> float:
     return float((loss + loss.T)[~np.eye(len(evidence), dtype=bool)].min())
 
 
-def _evidence(tasks: list[TaskRows], groups: Groups, posterior: Posterior) -> Floats:
+def _evidence(tasks: list[ScaledRows], groups: Groups, posterior: Posterior) -> Floats:
     """Return (T, K, K) log-likelihoods of giving each name, a row, to each class, a column."""
     n_classes = tasks[0].n_classes
     evidence = np.zeros((len(tasks), n_classes, n_classes))
@@ -129,7 +129,7 @@ def _evidence(tasks: list[TaskRows], groups: Groups, posterior: Posterior) -> Fl
     return np.tensordot(to_correlation(posterior.signal) > _RELATED, evidence, 1)
 
 
-def _against_a_swap(rows: TaskRows, posterior: Posterior, task: int) -> float:
+def _against_a_swap(rows: ScaledRows, posterior: Posterior, task: int) -> float:
     """Return the log-odds against swapping two classes of given shares. The scores' skew counts too."""
     overlap, shares = posterior.overlap[task], posterior.beliefs.shares[task]
     scores = held_out_scores(rows, posterior, task, slice(None)) - overlap @ posterior.removed[task, :, None]

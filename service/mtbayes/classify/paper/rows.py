@@ -19,7 +19,7 @@ _WIDEST_SCALE = 1e100
 
 
 @dataclass(frozen=True)
-class TaskRows:
+class ScaledRows:
     """One task's rows as (row - centre) / unit, the labelled ones first.
 
     The centre is the mean row, or 0 where that is known to be the midpoint of the classes. The unit is the
@@ -58,7 +58,10 @@ class TaskRows:
 
     @cached_property
     def n_sure(self) -> int:
-        """The number of rows, at the front, whose class is taken as known. The others are the soft rows."""
+        """Return the number of rows, at the front, whose class is taken as known.
+
+        The others are the soft rows.
+        """
         return 0 if self.labels_doubted else self.n_labeled
 
     @property
@@ -79,7 +82,7 @@ class TaskRows:
 
     @cached_property
     def n_free(self) -> int:
-        """The rows' degrees of freedom."""
+        """Return the rows' degrees of freedom."""
         return len(self) - self.centred
 
     @property
@@ -96,7 +99,7 @@ def project(features: Floats, directions: Floats) -> Floats:
     return (directions.astype(features.dtype) @ features.T).astype(float)
 
 
-def split_by_task(training: TrainingSet, known: KnownParameters) -> list[TaskRows]:
+def split_by_task(training: TrainingSet, known: KnownParameters) -> list[ScaledRows]:
     unlabeled = training.labels == UNLABELED
     order = np.lexsort((unlabeled, training.tasks))
     ends = np.cumsum(np.bincount(training.tasks, minlength=training.n_tasks))
@@ -110,7 +113,7 @@ def split_by_task(training: TrainingSet, known: KnownParameters) -> list[TaskRow
 
 def _task_rows(
     training: TrainingSet, known: KnownParameters, task: int, positions: Ints, dtype: np.dtype
-) -> TaskRows:
+) -> ScaledRows:
     sigma, label_noise, share = (
         np.nan if values is None else float(values[task])
         for values in (known.sigma, known.label_noise, known.positive_share)
@@ -136,7 +139,7 @@ def _task_rows(
         energy, labeled_sum = _summaries(features, corners(training.n_classes)[labels])
     if not 1 / _WIDEST_SCALE < unit < _WIDEST_SCALE:
         raise UnsuitableData("The features vary on a scale that is too large or too small. Rescale them.")
-    return TaskRows(
+    return ScaledRows(
         features,
         labels,
         positions,
@@ -173,8 +176,8 @@ def _gather(
     return features, unit
 
 
-def uncentred(rows: TaskRows) -> TaskRows:
-    """The same rows around the caller's origin."""
+def uncentred(rows: ScaledRows) -> ScaledRows:
+    """Return the same rows around the caller's origin."""
     features = rows.features + (rows.centre / rows.unit).astype(rows.features.dtype)
     energy, labeled_sum = _summaries(features, rows.corners[rows.labels])
     origin = np.zeros(rows.dimension)

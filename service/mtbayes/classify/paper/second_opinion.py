@@ -23,7 +23,7 @@ from mtbayes.classify.paper.message_passing import (
     infer_means,
 )
 from mtbayes.classify.paper.orientation import best_names, oriented_run, oriented_start
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import ScaledRows
 from mtbayes.classify.paper.spectral import Spike, facing_the_classes, further_spike_p_value, top_spike
 from mtbayes.theory.problem import useless_noise
 from mtbayes.theory.simplex import corners
@@ -43,8 +43,8 @@ _CREDIBLE_NOISE = 0.8  # of the noise that makes labels useless; more than this 
 
 
 def reconsidered(
-    tasks: list[TaskRows], groups: Groups, first: Outcome, learning: Bools, rng: np.random.Generator
-) -> tuple[list[TaskRows], Outcome]:
+    tasks: list[ScaledRows], groups: Groups, first: Outcome, learning: Bools, rng: np.random.Generator
+) -> tuple[list[ScaledRows], Outcome]:
     """Return the tasks, with their labels doubted where wrong ones are proved, and the run to keep."""
     if groups.blind.all():
         return tasks, first
@@ -89,13 +89,13 @@ def reconsidered(
         doubted = proved
 
 
-def _noise_can_be_estimated(rows: TaskRows) -> bool:
+def _noise_can_be_estimated(rows: ScaledRows) -> bool:
     enough = rows.n_labeled >= _FEWEST_LABELS and len(rows) >= _FEWEST_ROWS
     return enough and bool(np.isnan(rows.given_label_noise))
 
 
 def _overlooked_spikes(
-    tasks: list[TaskRows], posterior: Posterior, rng: np.random.Generator
+    tasks: list[ScaledRows], posterior: Posterior, rng: np.random.Generator
 ) -> dict[int, Spike]:
     """Find the tasks whose rows show a stronger signal than the run found in them."""
     spikes = {}
@@ -121,7 +121,7 @@ def _named_after(spike: Spike, means: Floats) -> Spike:
     return spike.turned(codes.T @ codes[best_names(codes @ means @ spike.means.T @ codes.T)] / 2)
 
 
-def _hints_at_wrong_labels(rows: TaskRows, posterior: Posterior, task: int, enough: float) -> bool:
+def _hints_at_wrong_labels(rows: ScaledRows, posterior: Posterior, task: int, enough: float) -> bool:
     seen = _scores_overlap_and_shares(rows, posterior, task)
     has_signal = posterior.mean_overlap[task] > 0
     return bool(
@@ -130,7 +130,7 @@ def _hints_at_wrong_labels(rows: TaskRows, posterior: Posterior, task: int, enou
 
 
 def _scores_overlap_and_shares(
-    rows: TaskRows, posterior: Posterior, task: int
+    rows: ScaledRows, posterior: Posterior, task: int
 ) -> tuple[Floats, Floats, Floats]:
     return (
         held_out_scores(rows, posterior, task, slice(None)),
@@ -139,7 +139,7 @@ def _scores_overlap_and_shares(
     )
 
 
-def _is_proved(rows: TaskRows, posterior: Posterior, task: int) -> bool:
+def _is_proved(rows: ScaledRows, posterior: Posterior, task: int) -> bool:
     """Test for wrong labels. They must go with the groups found, which are otherwise not their classes."""
     losses = held_out_losses(rows, posterior, task)
     by_counts_alone = losses_by_counts(rows)
@@ -161,5 +161,5 @@ def _plainly_worse(losses: Floats, rival_losses: Floats) -> bool:
     return bool(excess.sum() > _SLACK + _STANDARD_ERRORS * excess.std() * np.sqrt(len(excess)))
 
 
-def _losses(tasks: list[TaskRows], posterior: Posterior) -> Floats:
+def _losses(tasks: list[ScaledRows], posterior: Posterior) -> Floats:
     return np.concatenate([held_out_losses(rows, posterior, t) for t, rows in enumerate(tasks)])

@@ -5,7 +5,7 @@ from scipy.special import expit, gammaln
 
 from mtbayes.arrays import Floats
 from mtbayes.classify.paper.classes import confusion, probabilities_of
-from mtbayes.classify.paper.rows import TaskRows
+from mtbayes.classify.paper.rows import ScaledRows
 
 # A share read off twenty labels costs more than it gains when the classes are even, as the paper's are.
 # So the prior puts most of its weight on even classes, and spreads the rest over all shares.
@@ -21,14 +21,14 @@ _MAX_GROUPS = 96
 _DISCOUNT, _FIRM_OVERLAP = 4.0, 0.6
 
 
-def prior_shares(rows: TaskRows) -> Floats:
+def prior_shares(rows: ScaledRows) -> Floats:
     """Return the (K,) given shares, or else even ones."""
     if np.isnan(rows.given_share):
         return np.full(rows.n_classes, 1 / rows.n_classes)
     return np.array([1 - rows.given_share, rows.given_share])
 
 
-def shares_from_labels(rows: TaskRows, label_noise: float) -> Floats:
+def shares_from_labels(rows: ScaledRows, label_noise: float) -> Floats:
     """Return the (K,) shares as given, or their posterior mean from the counts of the labels."""
     if not np.isnan(rows.given_share):
         return prior_shares(rows)
@@ -38,7 +38,7 @@ def shares_from_labels(rows: TaskRows, label_noise: float) -> Floats:
     return _of_many(np.maximum(rows.label_counts - wrong * rows.n_labeled, 0) * (right - wrong))
 
 
-def shares_from_soft_labels(rows: TaskRows, soft_labels: Floats) -> Floats:
+def shares_from_soft_labels(rows: ScaledRows, soft_labels: Floats) -> Floats:
     """Estimate many shares from (J, N) soft labels. Each counts for the part of a sure one that it holds."""
     mean = soft_labels.mean(axis=1, keepdims=True)
     n_known = np.sum((soft_labels - mean) ** 2) / np.sum(rows.corners[0] ** 2)
@@ -46,7 +46,7 @@ def shares_from_soft_labels(rows: TaskRows, soft_labels: Floats) -> Floats:
 
 
 def shares_from_scores(
-    rows: TaskRows, label_noise: float, scores: Floats, overlap: float, mean: float, others: Floats
+    rows: ScaledRows, label_noise: float, scores: Floats, overlap: float, mean: float, others: Floats
 ) -> Floats:
     """Estimate two shares from the labels, and the (n,) held-out scores of soft rows whose mean V is given.
 
@@ -79,7 +79,7 @@ def _discounted(log_likelihood: Floats, separation: float) -> Floats:
     return evidence
 
 
-def _of_labels(rows: TaskRows, label_noise: float) -> Floats:
+def _of_labels(rows: ScaledRows, label_noise: float) -> Floats:
     """Return the log-likelihood of the counts of two labels, for each candidate balance."""
     log_likelihood: Floats = rows.label_counts @ np.log(confusion(2, label_noise) @ _SHARES)
     return log_likelihood

@@ -26,7 +26,7 @@ from mtbayes.classify.paper.message_passing import (
     infer_means,
 )
 from mtbayes.classify.paper.orientation import chance_of_reversal, oriented_run, oriented_start
-from mtbayes.classify.paper.rows import TaskRows, uncentred
+from mtbayes.classify.paper.rows import ScaledRows, uncentred
 from mtbayes.classify.paper.second_opinion import reconsidered
 from mtbayes.classify.paper.shares import prior_shares
 from mtbayes.classify.paper.spectral import Spike
@@ -37,7 +37,7 @@ _CLEAR_GAIN = 2.0  # in the total log loss of the held-out labels
 
 @dataclass(frozen=True)
 class Solution:
-    tasks: list[TaskRows]  # the rows that the posterior refers to
+    tasks: list[ScaledRows]  # the rows that the posterior refers to
     posterior: Posterior
     follows_model: bool
     iteration: Iteration | None  # not converged where it was dropped
@@ -71,8 +71,8 @@ class Solution:
         return np.where(self.uneven & (self.shares.shape[1] == 2), self.shares[:, -1], 0.5)
 
 
-def solve(tasks: list[TaskRows], correlation: Floats | None, seed: int = 0) -> Solution:
-    """The posterior of the class means, from every row that helps."""
+def solve(tasks: list[ScaledRows], correlation: Floats | None, seed: int = 0) -> Solution:
+    """Return the posterior of the class means, from every row that helps."""
     # With uneven classes the mean row leans towards the larger one. That is worth many labels if the
     # midpoint is known, and centring discards it. So take the origin as the midpoint where the rows agree.
     if any(map(labels_are_uneven, tasks)) and all(map(lies_near_origin, tasks)):
@@ -88,7 +88,7 @@ def solve(tasks: list[TaskRows], correlation: Floats | None, seed: int = 0) -> S
     return second if second.follows_model else solution
 
 
-def _at_origin(tasks: list[TaskRows], posterior: Posterior) -> list[bool]:
+def _at_origin(tasks: list[ScaledRows], posterior: Posterior) -> list[bool]:
     return [
         rows.may_lie_around_origin
         and classes_are_uneven(rows, posterior, t)
@@ -97,7 +97,7 @@ def _at_origin(tasks: list[TaskRows], posterior: Posterior) -> list[bool]:
     ]
 
 
-def _solve(tasks: list[TaskRows], correlation: Floats | None, seed: int) -> Solution:
+def _solve(tasks: list[ScaledRows], correlation: Floats | None, seed: int) -> Solution:
     groups, rng = group_tasks(tasks, correlation), np.random.default_rng(seed)
     if not any(len(rows.soft_rows) for rows in tasks):
         return _supervised(tasks, groups, rng)
@@ -140,7 +140,7 @@ def _solve(tasks: list[TaskRows], correlation: Floats | None, seed: int) -> Solu
     )
 
 
-def _supervised(tasks: list[TaskRows], groups: Groups, rng: np.random.Generator) -> Solution:
+def _supervised(tasks: list[ScaledRows], groups: Groups, rng: np.random.Generator) -> Solution:
     everywhere = np.ones(len(tasks), dtype=bool)
     first = Outcome(infer_means(tasks, groups.correlation, beliefs_from_labels(tasks)), rounds=0, change=0)
     tasks, outcome = reconsidered(tasks, groups, first, everywhere, rng)
@@ -160,14 +160,18 @@ def _supervised(tasks: list[TaskRows], groups: Groups, rng: np.random.Generator)
 
 
 def _iterate(
-    tasks: list[TaskRows], groups: Groups, spikes: dict[int, Spike], learning: Bools, rng: np.random.Generator
-) -> tuple[list[TaskRows], Outcome]:
+    tasks: list[ScaledRows],
+    groups: Groups,
+    spikes: dict[int, Spike],
+    learning: Bools,
+    rng: np.random.Generator,
+) -> tuple[list[ScaledRows], Outcome]:
     start = oriented_start(tasks, groups, beliefs_from_labels(tasks), spikes)
     return reconsidered(tasks, groups, oriented_run(tasks, groups, start, learning), learning, rng)
 
 
-def _clearly_beats(tasks: list[TaskRows], posterior: Posterior, rival: Posterior) -> bool:
-    """Whether it predicts the held-out labels better, in the tasks that have soft rows."""
+def _clearly_beats(tasks: list[ScaledRows], posterior: Posterior, rival: Posterior) -> bool:
+    """Say whether it predicts the held-out labels better, in the tasks that have soft rows."""
     gain = sum(
         calibrate(rows, rival, t).log_loss - calibrate(rows, posterior, t).log_loss
         for t, rows in enumerate(tasks)

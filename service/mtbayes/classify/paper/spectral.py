@@ -8,7 +8,7 @@ from scipy.special import gammaincc
 
 from mtbayes.arrays import Floats
 from mtbayes.classify.paper.classes import log_likelihoods, normalised, soft_labels_of
-from mtbayes.classify.paper.rows import TaskRows, project
+from mtbayes.classify.paper.rows import ScaledRows, project
 from mtbayes.classify.paper.shares import prior_shares, shares_from_shape
 from mtbayes.progress import checkpoint
 from mtbayes.theory.simplex import corners
@@ -35,7 +35,7 @@ class Spike:
         return replace(self, means=rotation @ self.means, score_weights=rotation @ self.score_weights)
 
 
-def top_spike(tasks: list[TaskRows], rng: np.random.Generator, most_steps: int = _MAX_STEPS) -> Spike:
+def top_spike(tasks: list[ScaledRows], rng: np.random.Generator, most_steps: int = _MAX_STEPS) -> Spike:
     n_axes, dimension = tasks[0].labeled_sum.shape
     n_free = sum(rows.n_free for rows in tasks)
     total = sum(rows.total_energy for rows in tasks)
@@ -61,7 +61,7 @@ def top_spike(tasks: list[TaskRows], rng: np.random.Generator, most_steps: int =
     return Spike(directions, p_value, means, means * shrinkage / np.sqrt(variance))
 
 
-def further_spike_p_value(rows: TaskRows, rng: np.random.Generator) -> float:
+def further_spike_p_value(rows: ScaledRows, rng: np.random.Generator) -> float:
     """Return the chance of so large an eigenvalue after the J that the classes account for."""
     n_axes = rows.n_classes - 1
     n_free, dimension = rows.n_free - n_axes, rows.dimension - n_axes
@@ -72,7 +72,7 @@ def further_spike_p_value(rows: TaskRows, rng: np.random.Generator) -> float:
     return _tracy_widom_tail(eigenvalues[-1] * n_free * dimension / rest, n_free, dimension)
 
 
-def facing_the_classes(spike: Spike, tasks: list[TaskRows], rng: np.random.Generator) -> Spike:
+def facing_the_classes(spike: Spike, tasks: list[ScaledRows], rng: np.random.Generator) -> Spike:
     """Rotate the axes until the corners of the simplex lie on the groups of rows.
 
     The components span the class means, but in no particular order. This is EM on the rotation alone.
@@ -98,7 +98,7 @@ def facing_the_classes(spike: Spike, tasks: list[TaskRows], rng: np.random.Gener
     return spike.turned(turn)
 
 
-def classes_along(spike: Spike, rows: TaskRows) -> tuple[Floats, Floats, Floats]:
+def classes_along(spike: Spike, rows: ScaledRows) -> tuple[Floats, Floats, Floats]:
     """Return the soft labels of the soft rows, the class shares and the W that the spike alone suggests."""
     scores, means, shares = project(rows.soft_rows, spike.score_weights), spike.means, prior_shares(rows)
     if rows.n_classes == 2 and means.any():
@@ -133,7 +133,7 @@ def _tracy_widom_tail(eigenvalue: float, n_rows: int, dimension: int) -> float:
 
 
 def _top_eigenpairs(
-    tasks: list[TaskRows], count: int, rng: np.random.Generator, most_steps: int
+    tasks: list[ScaledRows], count: int, rng: np.random.Generator, most_steps: int
 ) -> tuple[Floats, Floats]:
     """Find those of the sum of X_t' X_t, without forming it, by Lanczos iteration. Any missing are 0."""
     dimension = tasks[0].dimension

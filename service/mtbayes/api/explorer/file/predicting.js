@@ -1,7 +1,7 @@
 // The fourth step: predictions for the file's own rows or for another file, to look at and to download.
 
 import { post, send } from "../api.js";
-import { button, counted, fill, find, html, number, quoted, shortened, strong, table } from "../dom.js";
+import { button, counted, fill, find, html, noted, number, quoted, shortened, strong, table } from "../dom.js";
 import { activity } from "./activity.js";
 import { chips, help, paragraph, select } from "./parts.js";
 import { optionQuestions } from "./refusals.js";
@@ -17,8 +17,8 @@ const predicting = activity(find("#predicting .activity"));
 function drawPredictions({ labels, classes, probabilities, ids, rows, warnings }, note, download) {
   const counts = new Map(classes.map((label) => [label, 0]));
   labels.forEach((label) => counts.set(label, counts.get(label) + 1));
-  const line = (label, at) =>
-    [shortened(ids?.[at] ?? number((rows?.[at] ?? at) + 1), 60), shortened(label, 60), roughly(Math.min(probabilities[at][classes.indexOf(label)], 0.999))];
+  const name = (at) => (ids ? shortened(ids[at], 60) : noted(number((rows?.[at] ?? at) + 1), rows && `${rows[at]} in the download`));
+  const line = (label, at) => [name(at), shortened(label, 60), roughly(Math.min(probabilities[at][classes.indexOf(label)], 0.999))];
   fill(find("#predictions"),
     warnings.map((warning) => html("p", { class: "notice" }, warning)),
     paragraph("For ", strong(counted(labels.length, "row")), ", it predicts:"), chips([...counts]),

@@ -88,8 +88,9 @@ export function buildControls(state, edited, replace) {
   find("#similarities").replaceChildren(find("#similarities legend"), ...similarities, html("p", { class: "help" },
     "At 100% the classes of two tasks differ in the same way. At 0% they are unrelated, and at -100% opposite."));
   find("#shared").replaceChildren(find("#shared legend"), quantity("dimension", "dimension"), quantity("n_classes", "n_classes"),
-    html("label", {}, center, " The midpoint of the classes is known"),
-    html("p", { class: "help" }, "Tick this only if zero lies halfway between the classes in every column, which is rare."));
+    html("details", { open: state.center_known }, html("summary", {}, "A known midpoint"),
+      html("label", {}, center, " The midpoint of the classes is known"),
+      html("p", { class: "help" }, "Tick this only if zero lies halfway between the classes in every column, which is rare.")));
   find("#plan .choices").replaceChildren(
     field("focus", "For task", html("select", { onchange: writes("focus") }, taskOptions(state.focus))),
     ...["target", ...PRICES].map((name) => quantity(name, name)));

@@ -11,7 +11,7 @@ from mtbayes.classify.adaptive.advice import advise, regress_with_advice, weight
 from mtbayes.classify.adaptive.discriminant import discriminant
 from mtbayes.classify.adaptive.inputs import Inputs
 from mtbayes.classify.adaptive.label_free import offset_for_shift
-from mtbayes.classify.adaptive.per_task import Model, TaskCandidates
+from mtbayes.classify.adaptive.per_task import TaskCandidates, TaskModel
 from mtbayes.classify.adaptive.ridge_path import RIDGE_LOG_PRIOR, RidgePath, ridge_path
 from mtbayes.classify.adaptive.subsets import evenly
 from mtbayes.classify.classifier import softmax
@@ -27,7 +27,7 @@ def learn_ridge(inputs: Inputs, task: int, rows: Ints | None = None) -> TaskCand
     given = None if inputs.known.correlation is None else inputs.known.correlation[task]
     advice = advise(experts, task, shares, given)
     scored = inputs.scored[inputs.spans[task]] if rows is None else rows
-    consensus = Model(
+    consensus = TaskModel(
         np.tensordot(advice.consensus * experts.units / experts.units[task], experts.evidence.weights, 1),
         advice.consensus @ experts.evidence.intercepts + np.log(shares),
     )
@@ -41,7 +41,7 @@ def learn_ridge(inputs: Inputs, task: int, rows: Ints | None = None) -> TaskCand
     names = ["ridge"] * len(prior)
     if not len(scored):
         offset = offset_for_shift(inputs, task, lambda rows: consensus.logits(inputs.z[rows]))
-        moved = Model(consensus.weights, consensus.intercepts + offset)
+        moved = TaskModel(consensus.weights, consensus.intercepts + offset)
         return TaskCandidates(
             names, held_out.repeat(len(prior), 0), np.eye(len(prior))[-1], lambda w: moved.times(w[-1])
         )
@@ -55,10 +55,10 @@ def learn_ridge(inputs: Inputs, task: int, rows: Ints | None = None) -> TaskCand
     scores = np.concatenate([path.held_out(path.coefficients, path.leverage)[None], advised])
     link = discriminant(scores.reshape(-1, *path.targets.shape), path.targets, shares)
 
-    def weighted_sum(w: Floats) -> Model:
+    def weighted_sum(w: Floats) -> TaskModel:
         matrices = (w[:-1, None, None] * link.matrix).reshape(*borrowed.shape[:2], *link.matrix.shape[1:])
         weights = weights_of(path, advice.directions, borrowed, matrices)
-        return Model(weights, w[:-1] @ link.offsets - path.cloud.centre @ weights).plus(
+        return TaskModel(weights, w[:-1] @ link.offsets - path.cloud.centre @ weights).plus(
             consensus.times(w[-1])
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mtbayes.arrays import Floats, Ints
 from mtbayes.classify.adaptive.inputs import Inputs
-from mtbayes.classify.adaptive.per_task import Model, TaskCandidates, TaskLearner
+from mtbayes.classify.adaptive.per_task import TaskCandidates, TaskLearner, TaskModel
 from mtbayes.classify.adaptive.relabeling import BOLD, CAUTIOUS, Relabeled, relabel
 from mtbayes.classify.adaptive.ridge_path import cloud_of
 from mtbayes.classify.adaptive.stacking import stack
@@ -54,7 +54,7 @@ class SelfTraining:
                 prior *= [inputs.nuisance_shares[task], 0]
             models, self.iterations[task] = [cautious.model, bold.model], [cautious.iteration, bold.iteration]
 
-        def weighted_sum(w: Floats) -> Model:
+        def weighted_sum(w: Floats) -> TaskModel:
             total = base.weighted_sum(w[:-2])
             for model, weight in zip(models, w[-2:], strict=False):
                 total = total.plus(model.times(weight))
