@@ -1,4 +1,4 @@
-"""The default classifier beside CatBoost and LightGBM, on one core each: the times of docs/real-data.md.
+"""The default classifier beside CatBoost and LightGBM, on one core each: times of docs/speed.md.
 
 python -m benchmarks.boosting FOLDER --peers .venv/peers [fits] [large] [serving]
 

@@ -1,4 +1,4 @@
-"""Fits with few or no labels, through HTTP: the tables of docs/few-labels.md.
+"""Fits with few or no labels, through HTTP: figures of docs/accuracy.md.
 
 python -m benchmarks.few_labels [supervised] [gaps] [threshold] [detection] [rivals] [dimensions]
 """

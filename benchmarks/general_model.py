@@ -1,4 +1,4 @@
-"""Rare classes, wrong labels and many classes, through HTTP: tables of docs/few-labels.md and planning.md.
+"""Rare classes, wrong labels and many classes, through HTTP: tables of docs/accuracy.md and speed.md.
 
 python -m benchmarks.general_model [gaps] [scarce] [hard] [default] [speed]
 """

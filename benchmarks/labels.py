@@ -1,4 +1,4 @@
-"""Which rows to label, and what more labels buy, through HTTP: the tables of docs/planning.md.
+"""Which rows to label, and what more labels buy, through HTTP: figures of docs/accuracy.md.
 
 python -m benchmarks.labels FOLDER [trials] [strategies] [pool] [curve] [worth]
 

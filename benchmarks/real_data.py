@@ -1,4 +1,4 @@
-"""The adaptive method on real data, through HTTP: the tables of docs/real-data.md.
+"""The adaptive method on real data, through HTTP: figures of docs/accuracy.md.
 
 python -m benchmarks.real_data FOLDER [trials] [tables] [labels] [speed] [harm] [scaling] [curve]
 

@@ -11,7 +11,7 @@ from mtbayes.classify.fit import ErrorEstimate, Fit, PaperModel
 from mtbayes.classify.learning_curve import KNOTS_BELOW, LearningCurve
 from mtbayes.classify.training import UNLABELED, TrainingSet
 
-# The measured law. docs/planning.md says on which data.
+# The measured law. docs/labels.md says on which data.
 _GAP, _GAP_BY_GUESSING, _GAP_BY_COLUMNS, _SPEED = 0.36, 0.6, 0.1, 0.4
 _MAX_COLUMNS = 2000  # the widest data that it was measured on; a column of text counts as this many
 _HEAD_START, _WORTH_OF_OTHERS = 5, 0.2  # in labels of the task's own
