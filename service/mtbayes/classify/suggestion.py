@@ -3,8 +3,8 @@
 A label is worth most on a row that lies near the boundary between two classes, that resembles many other
 rows, and that is unlike those already picked. Rows near the boundary make a shortlist. From it a batch is
 picked one row at a time, each time the row whose label most lowers the variance of a Bayesian linear model
-over the shortlist, which is transductive experimental design. That variance does not depend
-on what the labels turn out to be, so the whole batch is known in advance.
+over the shortlist, which is transductive experimental design. That variance does not depend on what the
+labels turn out to be, so the whole batch is known in advance.
 """
 
 from collections.abc import Callable
@@ -39,22 +39,33 @@ def shortlist(
     size: int = SHORTLIST_ROWS,
     seed: int = 0,
 ) -> Shortlist:
-    """Draw rows from those with these (N, K) probabilities, with a preference for the boundary."""
+    """Draw rows from those with these (N, K) probabilities, with a preference for the boundary.
+
+    `coordinates_of` returns a new array, which is changed here.
+    """
     rng = np.random.default_rng(seed)
     keys = _log_nearness(probabilities, miss_costs) + rng.gumbel(size=len(probabilities))
     rows = np.sort(np.argsort(-keys)[:size])
-    z = np.nan_to_num(coordinates_of(rows))
-    z = (z / (np.abs(z).max(initial=0) or 1)).astype(np.float32)  # the products below must not overflow
+    z = np.nan_to_num(coordinates_of(rows), copy=False)
+    z /= max(z.max(initial=0), -z.min(initial=0)) or 1  # the products below must not overflow
+    z = z.astype(np.float32, copy=False)
     z -= z.mean(axis=0)
     lengths = np.vecdot(z, z)
     if min(z.shape) > _AXES:  # one step of subspace iteration from random axes
         start = z.T @ rng.standard_normal((len(z), _AXES), np.float32)
-        z = z @ np.linalg.qr(z.T @ (z @ start)).Q
+        z = _on_span(z, z.T @ (z @ start))
     elif z.shape[1] > _AXES:
-        z = z @ np.linalg.qr(z.T).Q
+        z = _on_span(z, z.T)
     scale = lengths.mean() or 1.0
     remainders = np.maximum(lengths - np.vecdot(z, z), 0)
     return Shortlist(rows, (z / np.sqrt(scale)).astype(np.float16), remainders / scale)
+
+
+def _on_span(z: Floats, vectors: Floats) -> Floats:
+    """Return the rows' coordinates in an orthonormal basis of these (D, R) vectors."""
+    from scipy.linalg import qr  # NumPy's works in double precision, at twice the time
+
+    return np.asarray(z @ qr(vectors, mode="economic", check_finite=False)[0])
 
 
 def choose(probabilities: Floats, miss_costs: Floats | None, listed: Shortlist, count: int) -> Ints:
@@ -95,8 +106,9 @@ def _design(listed: Shortlist, nearness: Floats, count: int) -> Ints:
         gains[picked[:turn]] = -1
         picked[turn] = row = gains.argmax()
         step = covariance @ z[row] / np.sqrt(variances[row])
-        c, through_others, products = np.stack([step, covariance @ spread @ step, z[row]]) @ z.T
-        falls += c**2 * (step @ spread @ step) - 2 * c * through_others
+        weighted = spread @ step
+        c, through_others, products = np.stack([step, covariance @ weighted, z[row]]) @ z.T
+        falls += c**2 * (step @ weighted) - 2 * c * through_others
         variances -= c**2
         covariance -= np.outer(step, step)
         # A near twin would get the same label, noise and all.
