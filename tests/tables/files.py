@@ -30,4 +30,4 @@ def written(write, **options):
 
 
 def kinds(table):
-    return {name: verdict.kind for name, verdict in table.verdicts.items()}
+    return {name: choice.kind for name, choice in table.type_choices.items()}

@@ -12,16 +12,19 @@ from mtbayes.errors import MtbayesError
 from mtbayes.storage.datasets import content_id
 from mtbayes.tables.merging import merged
 from mtbayes.tables.read import file_format
-from tests.tables import test_reading, test_types
+from tests.tables import test_forms, test_reading, test_types
 from tests.tables.files import as_bytes, read, read_for, written
 
 MATRIX = test_types.MATRIX
 FILES = [
     *map(as_bytes, (*test_reading.SAME_TABLE.values(), *test_types.SAME_TABLE.values())),
+    *(as_bytes(data) for data, _ in test_forms.SAME_TABLE.values()),
     *(path.read_bytes() for path in sorted((Path(__file__).parent / "awkward").iterdir())),
     test_types.sparse_file(MATRIX, columns=test_types.WORDS),
     written(lambda file: dump_svmlight_file(MATRIX, np.arange(30) % 2, file, query_id=np.arange(30) % 3)),
     b'[{"e": [1, 2], "d": "1/13/2024", "p": "$1,200"}, {"e": null, "d": null, "p": "5%"}]',
+    b'[{"u": {"w": "12 kg", "q": "1998 Q1", "t": ["a"]}}, {"u": {"w": "3 kg", "q": "Jan-24"}}]',
+    b"__label__a good, very good\n__label__b bad\n",
 ]
 NOISE = [
     b",",

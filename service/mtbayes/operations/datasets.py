@@ -139,7 +139,7 @@ def store_tables(tables: list[Table], workspace: Workspace) -> list[DatasetReply
 
 def _reply(description: Json) -> DatasetReply:
     """Add what format 1 did not store."""
-    return DatasetReply(**dict[str, Any](column_types=[], n_sparse_cells=0) | description)
+    return DatasetReply(**dict[str, Any](column_types=[], n_sparse_cells=0, skipped_rows=[]) | description)
 
 
 def _described(table: Table, ttl_seconds: int) -> DatasetReply:
@@ -158,11 +158,12 @@ def _described(table: Table, ttl_seconds: int) -> DatasetReply:
     per_task = zip(tasks.values, tally.sum(axis=1).tolist(), n_labeled.tolist(), counts.tolist(), strict=True)
     n_missing = {name: int(np.count_nonzero(rows)) for name, rows in table.gaps().items()}
     column_types = [
-        ColumnType(name, *verdict, n_missing.get(name, 0)) for name, verdict in table.verdicts.items()
+        ColumnType(name, *choice, n_missing.get(name, 0)) for name, choice in table.type_choices.items()
     ]
     return DatasetReply(
         dataset_id=content_id(table),
         n_rows=len(table),
+        skipped_rows=list(table.skipped_rows),
         n_features=table.n_columns,
         n_sparse_cells=int(table.sparse.matrix.nnz) if table.sparse else 0,
         columns=table.columns,

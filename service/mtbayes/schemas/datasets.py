@@ -24,7 +24,7 @@ from mtbayes.schemas.rows import LabelValue
 from mtbayes.schemas.specification import EXAMPLE, Projected, Specification
 from mtbayes.tables.dates import Order
 from mtbayes.tables.numbers import Mark
-from mtbayes.tables.table import Kind, Label
+from mtbayes.tables.table import ColumnKind, Label
 
 EXAMPLE_DATASET_ID = "example"  # every server has it, for a merge
 
@@ -126,7 +126,7 @@ class MergeRequest(Request):
 @dataclass
 class ColumnType(Reply):
     name: str
-    type: Kind
+    type: ColumnKind
     reason: str
     n_missing: int
 
@@ -150,6 +150,8 @@ class DatasetReply(Reply):
     dataset_id: str
     """A hash of the content as read."""
     n_rows: int
+    skipped_rows: list[int]
+    """The rows of a file that were left out as units, notes or totals, from 1 as in a spreadsheet."""
     n_features: int
     """The columns that a model would use, before encoding."""
     n_sparse_cells: int

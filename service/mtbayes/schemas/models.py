@@ -20,7 +20,7 @@ from mtbayes.schemas.base import (
 )
 from mtbayes.schemas.datasets import Page
 from mtbayes.schemas.fitting import FitReply
-from mtbayes.tables.table import Kind, Label
+from mtbayes.tables.table import ColumnKind, Label
 
 ModelKind = Literal["classifier", "clustering", "reduction"]
 
@@ -79,7 +79,7 @@ class ModelList(TypedDict):
 @dataclass
 class ModelColumn(Reply):
     name: str
-    type: Kind
+    type: ColumnKind
 
 
 @dataclass

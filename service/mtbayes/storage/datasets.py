@@ -13,7 +13,7 @@ from mtbayes.tables.table import Coded, SparseRows, Table
 
 _SPECIAL = ("labels", "tasks", "ids")
 _GROUPS = ("dates", "vectors", "texts", "identifiers")  # of arrays, by the names of their columns
-_NOTES = ("date_orders", "headerless_columns")
+_NOTES = ("date_orders", "units", "headerless_columns")
 _CSR = ("data", "indices", "indptr")
 
 

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from mtbayes.errors import InvalidInput, quoted
+from mtbayes.tables.labels import canonical
 from mtbayes.tables.records import read_columns
 from mtbayes.tables.roles import NameIndex
-from mtbayes.tables.table import Kind, ReadOptions, Table
+from mtbayes.tables.table import ColumnKind, ReadOptions, Table
+from mtbayes.tables.units import unit_key
 
 
 def matches(table: Table, wanted: Mapping[str, Any]) -> dict[str, str | None]:
@@ -29,7 +31,7 @@ def matches(table: Table, wanted: Mapping[str, Any]) -> dict[str, str | None]:
     }
 
 
-def aligned(table: Table, types: Mapping[str, Kind], options: ReadOptions) -> Table:
+def aligned(table: Table, types: Mapping[str, ColumnKind], options: ReadOptions) -> Table:
     """Return the table with just these columns. Numbers that have no names stay as they are."""
     found, own_types = matches(table, types), table.types
     if absent := [name for name, own in found.items() if own is None]:
@@ -45,8 +47,18 @@ def aligned(table: Table, types: Mapping[str, Kind], options: ReadOptions) -> Ta
             differing, cells, replace(options, types={name: types[name] for name in differing})
         )
     is_converted = set(differing)
+    for name, own in own_name.items() if table.units or converted.units else ():
+        unit, needed = (
+            converted.units.get(name) if name in is_converted else table.units.get(own),
+            options.units.get(name, ""),
+        )
+        if unit and unit_key(unit) != unit_key(needed):
+            wanted = quoted(needed.strip()) if needed else "plain numbers"
+            raise InvalidInput(
+                f"Column {quoted(name)} is in {quoted(unit.strip())}, and must be in {wanted}."
+            )
 
-    def gathered(kind: Kind, own: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    def gathered(kind: ColumnKind, own: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
         names = (name for name, wanted in types.items() if wanted == kind)
         return {name: new[name] if name in is_converted else own[own_name[name]] for name in names}
 
@@ -68,7 +80,7 @@ def aligned(table: Table, types: Mapping[str, Kind], options: ReadOptions) -> Ta
     )
 
 
-def cells_of(table: Table, name: str, kind: Kind) -> list[Any]:
+def cells_of(table: Table, name: str, kind: ColumnKind) -> list[Any]:
     """Return a column as JSON would hold it."""
     if kind == "category":
         return table.categories[name].cells()
@@ -76,5 +88,6 @@ def cells_of(table: Table, name: str, kind: Kind) -> list[Any]:
         moments = np.datetime_as_string(table.dates[name].astype("datetime64[s]"), "auto")
         return [None if moment == "NaT" else moment for moment in moments.tolist()]
     if kind == "number":
-        return list(table.features[:, (table.columns or []).index(name)].tolist())
+        numbers, unit = table.features[:, (table.columns or []).index(name)].tolist(), table.units.get(name)
+        return [canonical(one) + unit if unit and one == one else one for one in numbers]
     return list((table.vectors | table.texts | table.identifiers)[name].tolist())

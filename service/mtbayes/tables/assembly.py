@@ -14,12 +14,12 @@ from mtbayes.tables.conversion import Converter
 from mtbayes.tables.inference import INDEX, NUMBERS, ROW_NUMBERS, type_of, types_of_numbers
 from mtbayes.tables.roles import Roles
 from mtbayes.tables.sheet import RawColumn, Sheet
-from mtbayes.tables.table import DATASET_COLUMN, EMPTY, ROW_COLUMN, Coded, Kind, ReadOptions, Table, Verdict
+from mtbayes.tables.table import DATASET_COLUMN, ROW_COLUMN, ColumnKind, ReadOptions, Table, TypeChoice
+from mtbayes.tables.totals import summary_rows
 from mtbayes.tables.values import FILL_HINT, checked_numbers
 
 T = TypeVar("T")
 
-_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _PROBLEMS_SHOWN = 20
 
 
@@ -27,7 +27,7 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     """Give each column its type and read its cells. One refusal lists every problem."""
     if not len(sheet):
         raise UnreadableFile("The file has no rows of data.")
-    verdicts, problems = _verdicts(sheet, roles), list[str]()
+    choices, problems = _type_choices(sheet, roles), list[str]()
 
     def read_all(positions: Iterable[int], read: Callable[[int], T]) -> dict[int, T]:
         columns = {}
@@ -41,19 +41,21 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     def named(columns: dict[int, T]) -> dict[str, T]:
         return {sheet.names[at]: column for at, column in columns.items()}
 
-    written = [at for at in sorted(sheet.others) if at in verdicts and verdicts[at].kind == "number"]
+    written = [at for at in sorted(sheet.others) if at in choices and choices[at].kind == "number"]
     convert = Converter(sheet, options, written)
     parsed = read_all(written, convert.numbers)
+    if sheet.typed_by_hand and not problems and (summaries := summary_rows(sheet, parsed)):
+        return assemble(sheet.without(summaries), roles, options)
     # A sheet of labels for /datasets/merge has no features: it only names rows, by id or by position.
     keys = [set()] if "id" in roles.special else [{ROW_COLUMN}, {ROW_COLUMN, DATASET_COLUMN}]
-    only_labels = "label" in roles.special and {sheet.names[at] for at in verdicts} in keys
+    only_labels = "label" in roles.special and {sheet.names[at] for at in choices} in keys
     if options.types is None and not only_labels:
-        verdicts = _with_identifiers(verdicts, sheet, parsed)
-    of_kind: dict[Kind, list[int]] = defaultdict(list)
-    for at, verdict in verdicts.items():
-        of_kind[verdict.kind].append(at)
+        choices = _with_identifiers(choices, sheet, parsed)
+    of_kind: dict[ColumnKind, list[int]] = defaultdict(list)
+    for at, choice in choices.items():
+        of_kind[choice.kind].append(at)
     numeric = of_kind["number"]
-    guessed = [at for at in of_kind["ignored"] if at not in roles.declared and verdicts[at] is not INDEX]
+    guessed = [at for at in of_kind["ignored"] if at not in roles.declared and choices[at] is not INDEX]
 
     categories = read_all(of_kind["category"], convert.categories)
     dates, vectors = read_all(of_kind["date"], convert.dates), read_all(of_kind["vector"], convert.vectors)
@@ -63,17 +65,15 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     of_roles = read_all(role_at, lambda at: convert.special(at, role_at[at]))
     special = {role_at[at]: column for at, column in of_roles.items()}
     _refuse(problems)
-    if options.types is None and len(of_kind["ignored"]) == len(verdicts) and not only_labels:
+    if options.types is None and len(of_kind["ignored"]) == len(choices) and not only_labels:
         raise _no_features(sheet, [sheet.names[at] for at in guessed])
 
     limits.check_shape(len(sheet), len(numeric) + sum(block.shape[1] for block in vectors.values()))
     features = checked_numbers(
         _matrix(sheet, numeric, parsed), True, lambda row, at: sheet.at(row, numeric[at])
     )
-    if sheet.typed_by_hand:
-        _refuse_totals(sheet, [*special.values(), *categories.values()], features)
     only_numbers = len(numeric) == len(sheet.names)
-    has_names = roles.has_names or len(numeric) + len(roles.unread) < len(verdicts)
+    has_names = roles.has_names or len(numeric) + len(roles.unread) < len(choices)
     table = Table(
         features=features,
         columns=[sheet.names[at] for at in numeric] if has_names else None,
@@ -88,8 +88,10 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
         texts=named(texts),
         identifiers=named(identifiers),
         date_orders=convert.date_orders,
+        units=convert.units,
         headerless_columns=[] if roles.has_names or only_numbers else sheet.names,
-        verdicts=named(verdicts),
+        type_choices=named(choices),
+        skipped_rows=sheet.skipped_rows,
     )
     if not table.fill:
         gaps = replace(table, columns=[sheet.names[at] for at in numeric]).gaps()
@@ -115,19 +117,19 @@ def _no_features(sheet: Sheet, identifiers: list[str]) -> UnreadableFile:
     )
 
 
-def _verdicts(sheet: Sheet, roles: Roles) -> dict[int, Verdict]:
+def _type_choices(sheet: Sheet, roles: Roles) -> dict[int, TypeChoice]:
     """Give a type to every column that has no role. One with neither a name nor a cell is not a column."""
-    verdicts = dict.fromkeys(range(len(sheet.names)), NUMBERS) | roles.declared
+    choices = dict.fromkeys(range(len(sheet.names)), NUMBERS) | roles.declared
     for at in (*roles.special.values(), *_empty(sheet, roles.nameless)):
-        verdicts.pop(at, None)
-    for at in verdicts.keys() & sheet.others.keys() - roles.declared.keys():
+        choices.pop(at, None)
+    for at in choices.keys() & sheet.others.keys() - roles.declared.keys():
         is_category = at in sheet.categories
-        verdicts[at] = (
-            Verdict("category", "The file says so.")
+        choices[at] = (
+            TypeChoice("category", "The file says so.")
             if is_category
             else type_of(sheet.names[at], sheet.others[at])
         )
-    return verdicts
+    return choices
 
 
 def _empty(sheet: Sheet, positions: set[int]) -> set[int]:
@@ -149,20 +151,20 @@ def _empty(sheet: Sheet, positions: set[int]) -> set[int]:
 
 
 def _with_identifiers(
-    verdicts: dict[int, Verdict], sheet: Sheet, parsed: dict[int, Floats]
-) -> dict[int, Verdict]:
+    choices: dict[int, TypeChoice], sheet: Sheet, parsed: dict[int, Floats]
+) -> dict[int, TypeChoice]:
     """Look again at the numbers, now that all are parsed. A lone feature is never taken for row numbers."""
-    found: dict[int, Verdict] = {}
+    found: dict[int, TypeChoice] = {}
     blocks = [
         (sheet.number_positions, sheet.numbers),
         *(([at], column[:, None]) for at, column in parsed.items()),
     ]
     for positions, numbers in blocks:
         judged = types_of_numbers([sheet.names[at] for at in positions], numbers)
-        found |= {positions[at]: one for at, one in judged.items() if verdicts.get(positions[at]) is NUMBERS}
-    if all(found.get(at, verdict).kind == "ignored" for at, verdict in verdicts.items()):
-        found = {at: verdict for at, verdict in found.items() if verdict is not ROW_NUMBERS}
-    return verdicts | found
+        found |= {positions[at]: one for at, one in judged.items() if choices.get(positions[at]) is NUMBERS}
+    if all(found.get(at, choice).kind == "ignored" for at, choice in choices.items()):
+        found = {at: choice for at, choice in found.items() if choice is not ROW_NUMBERS}
+    return choices | found
 
 
 def _matrix(sheet: Sheet, numeric: list[int], parsed: dict[int, Floats]) -> Floats:
@@ -174,17 +176,3 @@ def _matrix(sheet: Sheet, numeric: list[int], parsed: dict[int, Floats]) -> Floa
     return np.column_stack(
         [parsed[at] if at in parsed else sheet.numbers[:, in_matrix[at]] for at in numeric]
     )
-
-
-def _refuse_totals(sheet: Sheet, worded: list[Coded], features: Floats) -> None:
-    """A last row that sums or averages the others would be taken for one more sample."""
-    words = [str(column.values[column.codes[-1]]) for column in worded if column.codes[-1] != EMPTY]
-    named = any(word.lower().rstrip(":") in _TOTALS for word in words)
-    if len(features) < 3 or not features[-1].any() or (words and not named):
-        return
-    last, sums = features[-1, :20], np.nansum(features[:-1, :20], axis=0)
-    adds_up = np.allclose(last, sums, 0.01 if named else 1e-6, 0) or (
-        named and np.allclose(last, sums / (len(features) - 1), 0.01, 0.05)
-    )
-    if adds_up and (worded or np.count_nonzero(features[:-1, :20]) > 3 * len(last) > 3):
-        raise UnreadableFile(f"Row {sheet.row_numbers[-1]} is a row of totals. Remove it.")

@@ -10,7 +10,7 @@ import polars as pl
 from mtbayes import limits
 from mtbayes.tables.assembly import assemble
 from mtbayes.tables.frames import sheet_of
-from mtbayes.tables.roles import assign_roles
+from mtbayes.tables.roles import assign_roles, opens_object
 from mtbayes.tables.table import ReadOptions, Table
 
 # Or else Polars panics at a time zone that is an offset, such as +05:30.
@@ -35,6 +35,12 @@ def read_arrow_stream(data: bytes, options: ReadOptions) -> Table:
 
 
 def _read(scan: pl.LazyFrame, options: ReadOptions, metadata: bytes) -> Table:
+    while objects := [
+        name
+        for name, dtype in scan.collect_schema().items()
+        if isinstance(dtype, pl.Struct) and opens_object(name, options)
+    ]:
+        scan = scan.unnest(objects, separator=".")
     names, indexes = scan.collect_schema().names(), _PANDAS_INDEXES.search(metadata)
     roles = assign_roles(names, len(names), options, orjson.loads(indexes[1]) if indexes else ())
     limits.check_shape(

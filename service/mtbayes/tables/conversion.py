@@ -20,9 +20,11 @@ from mtbayes.tables.numbers import (
     parse_numbers,
     possible_marks,
     present,
+    without_top_code,
 )
 from mtbayes.tables.sheet import RawColumn, Sheet, as_floats
-from mtbayes.tables.table import Coded, ReadOptions
+from mtbayes.tables.table import Coded, ReadOptions, folded
+from mtbayes.tables.units import split_unit, unit_key
 from mtbayes.tables.values import checked_numbers, checked_tasks
 
 _SECONDS = np.timedelta64(1, "s")
@@ -35,11 +37,15 @@ class Converter:
         self.sheet, self.options, self._numeric = sheet, options, numeric
         self._judges_case = not options.keep_case and options.types is None
         self.date_orders: dict[str, Order] = {}  # of the columns where it matters
+        self.units: dict[str, str] = {}  # of the columns that have one
 
     def numbers(self, position: int) -> Floats:
         if self.sheet.names[position] in self.options.never_filled:
             return np.full(len(self.sheet), np.nan)
         column, (places, cells) = self._raw(position), self._written(position)
+        if self._has_unit(position, cells):
+            cells = self._without_unit(position, places, cells)
+        cells = without_top_code(cells)
         marks = [self.options.decimal] if self.options.decimal else possible_marks(cells)
         if len(marks) == 2 and (doubtful := first_ambiguous(cells)):
             marks = [self._settled(position, cells, doubtful)]
@@ -49,6 +55,24 @@ class Converter:
         values = as_floats([*(None if isinstance(value, str) else value for value in column.values), None])
         values[places] = parse_numbers(cells, marks[0])
         return np.asarray(values[column.codes])
+
+    def _has_unit(self, position: int, cells: list[str]) -> bool:
+        """Tell whether most cells have a unit, or any has for a model that knows one."""
+        if self.options.types is not None:
+            return any(folded(name) == folded(self.sheet.names[position]) for name in self.options.units)
+        return 2 * sum(bool(split_unit(cell)[1]) for cell in cells[:100]) >= len(cells[:100]) > 0
+
+    def _without_unit(self, position: int, places: list[int], cells: list[str]) -> list[str]:
+        """Take off the unit, which must be one throughout. A zero needs none, nor does a cell for a model."""
+        pairs = list(map(split_unit, cells))
+        unit = next((unit for _, unit in pairs if unit), "")
+        for place, (number, own) in zip(places, pairs, strict=True):
+            may_be_bare = number == "0" or self.options.types is not None
+            if unit_key(own) != unit_key(unit) and (own or not may_be_bare):
+                raise self._misfit(position, place, f"a number in {quoted(unit.strip())}, as the first is")
+        if unit:
+            self.units[self.sheet.names[position]] = unit
+        return [number for number, _ in pairs]
 
     def dates(self, position: int) -> Floats:
         column, name = self.sheet.raw(position), self.sheet.names[position]
@@ -86,7 +110,7 @@ class Converter:
         for at, value in enumerate(column.values):
             try:
                 if not is_missing(str(value)):
-                    rows[at] = np.array(str(value).strip().strip("[]").replace(",", " ").split(), float)
+                    rows[at] = np.array(str(value).strip().strip("[]{}()").replace(",", " ").split(), float)
             except ValueError:
                 raise self._misfit(position, at, "a list of numbers") from None
         width = len(next(iter(rows.values()), ()))
@@ -178,7 +202,7 @@ class Converter:
         if as_decimal == self.sheet.usual_mark and not may_group(cells):
             return as_decimal
         column = self._raw(position)
-        row = column.first_row([str(value).strip() for value in column.values].index(doubtful))
+        row = column.first_row([split_unit(str(one).strip())[0] for one in column.values].index(doubtful))
         raise UnreadableFile(
             f"{self.sheet.at(row, position)} has a {as_decimal} that could mark decimals or thousands. "
             f"Pass decimal={as_decimal} or thousands={as_decimal}."

@@ -1,5 +1,6 @@
 """CSV, TSV and their relatives."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,25 +16,44 @@ from mtbayes.arrays import Bools, Ints
 from mtbayes.errors import UnreadableFile
 from mtbayes.progress import checkpoint
 from mtbayes.tables.assembly import assemble
-from mtbayes.tables.dialect import Dialect, StrayQuote, count, find_dialect, head, line_end, records
+from mtbayes.tables.cells import COLUMNS_LOOKED_AT, Row, is_blank, is_text
+from mtbayes.tables.dialect import (
+    Dialect,
+    StrayQuote,
+    count,
+    find_dialect,
+    head,
+    last_records,
+    line_end,
+    records,
+)
 from mtbayes.tables.frames import empty_rows, sheet_of, without_empty_rows
-from mtbayes.tables.layout import Layout, Row, columns_of, find_layout, is_blank, is_text
+from mtbayes.tables.layout import Layout, columns_of, find_layout
+from mtbayes.tables.margins import FirstRows
 from mtbayes.tables.numbers import MISSING_MARKS, Mark, are_plain, possible_marks, present
+from mtbayes.tables.printed import as_delimited
 from mtbayes.tables.roles import assign_roles
 from mtbayes.tables.table import ReadOptions, Table
 
-_BLOCK_CELLS, _COLUMNS_LOOKED_AT = 500_000, 100
+_BLOCK_CELLS = 500_000
+_KEPT_AS_TEXT = re.compile(rb'(?<![^,;\t\r\n])=(?="[^"\n]++"(?![^,;\t\r\n]))')  # as in ="007", for Excel
 _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def read_delimited(data: bytes, options: ReadOptions) -> Table:
+    if data[-3:].rstrip().endswith(b"\x1a"):  # which ends a DOS file
+        data = data[: data.rindex(b"\x1a")]
+    if printed := as_delimited(data):
+        return _read(printed, Dialect("\t", None), options)
+    if b'="' in data[: limits.MIB // 16]:
+        data = _KEPT_AS_TEXT.sub(b"", data)
     dialect = find_dialect(data, options)
     try:
         return _read(data, dialect, options)
     except StrayQuote:
         if options.quotes or dialect.spans_lines:
             raise
-        return _read(data, replace(dialect, quotes=False), options)  # as in `"Best" in town`
+        return _read(data, replace(dialect, quote=None), options)  # as in `"Best" in town`
 
 
 def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
@@ -41,7 +61,13 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
     rows = [row for row, _ in first]
     if line_end(data).encode() not in data and rows and not _is_row_to_predict(rows[0], options):
         raise UnreadableFile("The file has no rows below its first line.")
-    layout = find_layout(rows, options)
+    layout = find_layout(rows, options, quotes_names=data.startswith(b'"'))
+    notes = _notes(data, dialect, FirstRows(rows[layout.start :], layout.width))
+    if notes:
+        data = data[: notes[0][1]]
+        rows = [row for row, _ in head(data, dialect)]
+        if all(map(is_blank, rows[layout.start :])):
+            raise UnreadableFile("The file has a header but no rows of data.")
     roles = assign_roles(layout.header, layout.width, options)
     name_above_pairs = dialect.separator == "," and layout.width == 2 and layout.start and not layout.header
     if name_above_pairs and b"." not in data and not options.decimal:
@@ -51,7 +77,7 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
 
     usual: Mark = "comma" if dialect.separator == ";" else "point"
     columns, positions = columns_of(rows[layout.start :], layout.width), roles.may_be_numbers
-    seen = options.decimal or _mark_of([columns[at] for at in positions[:_COLUMNS_LOOKED_AT]])
+    seen = options.decimal or _mark_of([columns[at] for at in positions[:COLUMNS_LOOKED_AT]])
     mark = seen or usual
     plain = [at for at in positions if are_plain(columns[at], mark)]
     # Polars takes every point for a decimal mark, and the first rows may not show what a mark means.
@@ -61,6 +87,11 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
     frame = _read_fast(data, dialect, layout, above, at_once, mark, len(roles.special))
     frame = _read_carefully(data, dialect, layout) if frame is None else frame
 
+    below = enumerate((row for row, _ in notes), layout.start + len(frame) + 1)
+    skipped = [
+        *(at + 1 for at in layout.descriptions),
+        *(number for number, row in below if not is_blank(row)),
+    ]
     answered = None
     if options.types is not None and empty_rows(frame).any():
         answered = _not_blank(data, dialect, layout)
@@ -71,7 +102,14 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
         kept = ~np.isin(np.arange(len(frame)), repeats)
         frame, row_numbers = frame.filter(kept), row_numbers[kept]
     sheet = sheet_of(_with_plain_numbers(frame, plain, mark, is_sure=seen is not None), roles, row_numbers)
-    return assemble(replace(sheet, typed_by_hand=True, usual_mark=usual, seen_mark=seen), roles, options)
+    sheet = replace(sheet, typed_by_hand=True, usual_mark=usual, seen_mark=seen, skipped_rows=skipped)
+    return assemble(sheet, roles, options)
+
+
+def _notes(data: bytes, dialect: Dialect, body: FirstRows) -> list[tuple[Row, int]]:
+    """Return the rows under the table, each with the byte at which it starts."""
+    n_notes = body.n_notes(row for row, _ in last_records(data, dialect))
+    return list(islice(last_records(data, dialect), n_notes))[::-1]
 
 
 def _is_row_to_predict(row: Row, options: ReadOptions) -> bool:
@@ -83,7 +121,7 @@ def _is_row_to_predict(row: Row, options: ReadOptions) -> bool:
 
 def _repeated_headers(frame: pl.DataFrame, header: Row) -> Ints:
     """Return the rows that spell the header again, as where files were joined end to end."""
-    names = {at: name.strip() for at, name in enumerate(header[:_COLUMNS_LOOKED_AT]) if is_text(name)}
+    names = {at: name.strip() for at, name in enumerate(header[:COLUMNS_LOOKED_AT]) if is_text(name)}
     if len(names) < 2 or any(frame.to_series(at).dtype != pl.String for at in names):
         return np.empty(0, np.intp)
     rows = np.arange(len(frame))
@@ -121,7 +159,7 @@ def _read_fast(
 ) -> pl.DataFrame | None:
     """Parse the numbers at once if all are plain, and else leave them as text. Give up on irregular rows."""
     end, lines_above = line_end(data), above[-1][1] if above else 0
-    if dialect.spans_lines or (dialect.quotes and f'{dialect.separator} "'.encode() in data):
+    if dialect.spans_lines or (dialect.quote and f'{dialect.separator} "'.encode() in data):
         return None
     n_lines = count(data, end) + (not data.endswith(end.encode())) - lines_above
     limits.check_shape(n_lines, layout.width - n_special)
@@ -135,7 +173,7 @@ def _read_fast(
                 has_header=False,
                 schema=schema,
                 separator=dialect.separator,
-                quote_char='"' if dialect.quotes else None,
+                quote_char=dialect.quote,
                 eol_char=end,
                 skip_lines=lines_above,
                 decimal_comma=mark == "comma",
@@ -147,7 +185,7 @@ def _read_fast(
         n_separators = count(data, dialect.separator) - sum(max(len(row) - 1, 0) for row, _ in above)
         last = data[-1000:]
         n_blank_at_end = max(last[len(last.rstrip()) :].count(end.encode()) - 1, 0)
-        if dialect.quotes or n_separators != (layout.width - 1) * (n_lines - n_blank_at_end):
+        if dialect.quote or n_separators != (layout.width - 1) * (n_lines - n_blank_at_end):
             deque(_checked_rows(data, dialect, layout), maxlen=0)
     return frame
 

@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mtbayes import limits
 from mtbayes.errors import TooLarge, UnreadableFile
-from mtbayes.tables.layout import Row, find_layout, is_blank, is_text, usual_width
+from mtbayes.tables.cells import Row, is_blank, is_text
+from mtbayes.tables.layout import find_layout, usual_width
 from mtbayes.tables.table import ReadOptions
 from mtbayes.tables.unwrapping import NOT_UTF8
 
-_SEPARATORS = "\t;,| "
+_USUAL_SEPARATORS, _RARE_SEPARATORS = "\t;,|", "\x01~^ "
+_NO_SEPARATOR = "\x1f"  # for a file of one column
+_DECLARED_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?sep=([\t!#-~])[\r\n]")  # as Excel reads it
 _LEAST_HEAD_ROWS, _HEAD_ROWS, _HEAD_CELLS = 12, 100, 5_000
 _LONGEST_LINE = 64 * limits.COLUMNS
 
@@ -34,16 +36,44 @@ class StrayQuote(UnreadableFile):
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    quotes: bool  # whether they enclose cells, or are characters like any other
+    quote: str | None  # that which encloses cells; with None, quotes are characters like any other
     spans_lines: bool = False  # whether a cell may have several lines
+    escapes: bool = False  # whether a backslash makes a plain character of a quote or a separator
 
 
 def find_dialect(data: bytes, options: ReadOptions) -> Dialect:
-    """Quotes enclose cells, unless that breaks or joins lines that are each a whole row without them."""
+    """Take the usual quoting, unless the file has signs of another that cuts its rows more evenly."""
     separator = _find_separator(data, options)
+    rivals, start = [], data[: limits.MIB // 4]
+    if b"\\" in data and re.search(rb'\\["%b]' % re.escape(separator.encode()), data):
+        rivals.append(Dialect(separator, '"', spans_lines=True, escapes=True))
+    if (
+        b"'" in start
+        and b'"' not in data
+        and re.search(rb"(?m)(^|%b)'" % re.escape(separator.encode()), start)
+    ):
+        rivals.append(Dialect(separator, "'", spans_lines=True))
+    if rivals and options.quotes is not False:
+        usual = Dialect(separator, '"')
+        in_turn = [*rivals, usual] if re.match(rb"'[^'\n]*'", data) else [usual, *rivals]
+        if (best := min(in_turn, key=lambda dialect: _n_widths(data, dialect))) is not usual:
+            return best
+    return _with_double_quotes(data, separator, options)
+
+
+def _n_widths(data: bytes, dialect: Dialect) -> float:
+    """Count the different lengths of the rows. A reading that fails has the most."""
+    try:
+        return len({len(row) for row, _ in records(data, dialect)})
+    except StrayQuote:
+        return np.inf
+
+
+def _with_double_quotes(data: bytes, separator: str, options: ReadOptions) -> Dialect:
+    """Quotes enclose cells, unless that breaks or joins lines that are each a whole row without them."""
     if options.quotes is False or b'"' not in data:
-        return Dialect(separator, False)
-    quoted, literal = Dialect(separator, True, _has_unpaired_quotes(data)), Dialect(separator, False)
+        return Dialect(separator, None)
+    quoted, literal = Dialect(separator, '"', _has_unpaired_quotes(data)), Dialect(separator, None)
     if options.quotes or not quoted.spans_lines:
         return quoted
     start = find_layout([row for row, _ in head(data, literal)], replace(options, header=False)).start
@@ -67,9 +97,17 @@ def records(data: bytes, dialect: Dialect) -> Iterator[tuple[Row, int]]:
     """Yield each row, with the line on which it ends."""
     csv.field_size_limit(_LONGEST_LINE)
     lines = _lines(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline=""))
-    quoting: Any = csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE
+    if dialect.escapes:  # any other backslash is kept, as in a path or in MySQL's \N
+        other = re.compile(rf'\\\\|\\(?=[^"\r\n{re.escape(dialect.separator)}])')
+        lines = (other.sub(r"\\\\", line) for line in lines)
     reader = csv.reader(
-        lines, delimiter=dialect.separator, skipinitialspace=True, strict=True, quoting=quoting
+        lines,
+        delimiter=dialect.separator,
+        quotechar=dialect.quote,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+        escapechar="\\" if dialect.escapes else None,
+        skipinitialspace=True,
+        strict=True,
     )
     line = 0
     try:
@@ -95,6 +133,22 @@ def head(data: bytes, dialect: Dialect) -> list[tuple[Row, int]]:
         if n_filled >= _HEAD_ROWS or (n_cells > _HEAD_CELLS and n_filled >= _LEAST_HEAD_ROWS):
             break
     return first
+
+
+def last_records(data: bytes, dialect: Dialect) -> Iterator[tuple[Row, int]]:
+    """Yield the rows from the end, each with the byte at which it starts, for as long as they read alone."""
+    end, quote = line_end(data).encode(), dialect.quote and dialect.quote.encode()
+    start = stop = len(data)
+    for _ in range(_HEAD_ROWS):
+        start = data.rfind(end, 0, max(start - 1, 0)) + 1
+        if not start or stop - start > limits.MIB:
+            return
+        if not (quote and data.count(quote, start, stop) % 2):  # or else a cell has more lines above
+            try:
+                [(row, _)] = records(data[start:stop], dialect)
+            except (UnreadableFile, ValueError):
+                return
+            yield row, (stop := start)
 
 
 def line_end(data: bytes) -> str:
@@ -132,12 +186,16 @@ def _has_unpaired_quotes(data: bytes) -> bool:
 def _find_separator(data: bytes, options: ReadOptions) -> str:
     """Take the one that splits the most rows alike. The comma loses a tie, as it may be a decimal mark."""
     start = data[: limits.MIB // 4]
-    present = [separator for separator in _SEPARATORS if separator.encode() in start]
+    if declared := _DECLARED_SEPARATOR.match(start):
+        return declared[1].decode()
+    present = [one for one in _USUAL_SEPARATORS + _RARE_SEPARATORS if one.encode() in start]
     commas_are_in_numbers = options.decimal == "comma" and not re.search(rb'"|,[A-Za-z]', start)
     if commas_are_in_numbers:
         present = [separator for separator in present if separator != ","] or [";"]
-    if len(present) == 1 and present != [" "]:
+    if len(present) == 1 and present[0] in _USUAL_SEPARATORS:
         return present[0]
+    if _is_prose(start):
+        return _NO_SEPARATOR
     scores = {}
     for separator in present:
         try:
@@ -151,15 +209,29 @@ def _find_separator(data: bytes, options: ReadOptions) -> str:
     return max(scores, key=lambda separator: (scores[separator] > 0, separator != " ", scores[separator]))
 
 
+def _is_prose(start: bytes) -> bool:
+    """Tell a name above sentences that are not in quotes, whose commas and semicolons are punctuation."""
+    name, *lines = start.strip().splitlines()[:_HEAD_ROWS] or [b""]
+    text = b"\n".join(lines)
+    if re.search(rb"[\s,;|]", name) or re.search(rb'(?m)[\t|]|;\S|,[^\s\d]|\D,\d|^"', text):
+        return False
+    phrases = re.split(rb"[,;\n]", text)
+    return len(phrases) > len(lines) > 0 and len(text.split()) >= 2 * len(phrases)
+
+
 def _rows_split_alike(data: bytes, separator: str) -> float:
     """Return the share of the first rows that the separator splits into the usual number of cells."""
-    for quotes in (True, False)[: 1 + (separator == "\t")]:
+    for quote, escapes in (('"', False), ('"', True), (None, False))[: 2 + (separator == "\t")]:
         with suppress(StrayQuote):
-            rows = [row for row, _ in head(data, Dialect(separator, quotes)) if not is_blank(row)]
+            rows = [
+                row for row, _ in head(data, Dialect(separator, quote, escapes=escapes)) if not is_blank(row)
+            ]
             width = usual_width(rows)
+            if data.startswith(b'"') and len(rows[0]) == width - 1:  # R gives its row names no name
+                rows = rows[1:]
             share = sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
             # A column of sentences has spaces and commas too, but not as many in each row and in its name.
             if separator == " " and 0 < share < 1 and 2 * sum(map(is_text, rows[-1])) > len(rows[-1]):
                 return 0
-            return share if 2 * share > 1 or separator not in " ," else 0
+            return share if 2 * share > 1 or separator in "\t;|" else 0
     return 0

@@ -28,9 +28,10 @@ _MOST_SENTENCES = 5
 
 @dataclass(frozen=True)
 class EncodedRows(Features):
-    """Rows, with what a model does not need to know: which of their missing codes are new categories."""
+    """Rows, with what a model does not need to know: which are new categories, and what was left out."""
 
     new_levels: Bools | None = None  # (N, C), or None if there is none
+    skipped_rows: Sequence[int] = ()  # of the file
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,15 @@ from mtbayes.tables.dates import DATE_PARTS, Order, date_part
 from mtbayes.tables.drift import Drift, EncodedRows
 from mtbayes.tables.labels import LevelIndex, canonical
 from mtbayes.tables.sparse_rows import SparseLayout, as_single, checked_sparse
-from mtbayes.tables.table import EMPTY, Kind, ReadOptions, SparseRows, Table, numbered_columns, types_by_name
+from mtbayes.tables.table import (
+    EMPTY,
+    ColumnKind,
+    ReadOptions,
+    SparseRows,
+    Table,
+    numbered_columns,
+    types_by_name,
+)
 from mtbayes.tables.values import checked_numbers
 
 _CELLS_FOR_MEDIANS, _LEAST_ROWS_FOR_MEDIANS = 500_000, 100
@@ -38,6 +46,7 @@ class Encoding:
     date_orders: dict[str, Order] = field(default_factory=dict)
     headerless_columns: list[str] = field(default_factory=list)
     drift: Drift | None = None
+    units: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, table: Table, for_new_rows: bool = True) -> Self:
@@ -53,6 +62,7 @@ class Encoding:
             sparse=SparseLayout.of(table.sparse) if table.sparse else None,
             date_orders=table.date_orders,
             headerless_columns=table.headerless_columns,
+            units=table.units,
         )
         if not for_new_rows:
             return encoding
@@ -66,7 +76,7 @@ class Encoding:
         )
 
     @cached_property
-    def types(self) -> dict[str, Kind]:
+    def types(self) -> dict[str, ColumnKind]:
         """Return the type of each named column that the model takes."""
         return types_by_name(self.columns or (), self.date_parts, self.vector_widths, self.levels, self.texts)
 
@@ -124,13 +134,14 @@ class Encoding:
             missing="refuse" if self.fill_values is None else "fill",
             types=self.types,
             date_orders=self.date_orders,
+            units=self.units,
             headerless_columns=self.headerless_columns,
             never_filled=set(compress(self.columns or (), unseen)),
         )
 
     def features(self, table: Table, keep_missing: bool = False) -> Features:
         """Return the rows, with a code for each category. NaN is a missing cell or a new category."""
-        table = self._aligned(table)
+        skipped_rows, table = table.skipped_rows, self._aligned(table)
         blocks = [checked_numbers(table.features, keep_missing or self.fill_values is not None)]
         blocks += [
             date_part(table.dates[name], part) for name, parts in self.date_parts.items() for part in parts
@@ -151,14 +162,22 @@ class Encoding:
                 )
                 new_levels[:, at] = np.isnan(blocks[-1]) & (column.codes != EMPTY)
         dense = blocks[0] if len(blocks) == 1 else np.column_stack([one for one in blocks if one.size])
-        return EncodedRows(dense, sparse, tuple(table.texts[name] for name in self.texts), new_levels)
+        texts = tuple(table.texts[name] for name in self.texts)
+        return EncodedRows(dense, sparse, texts, new_levels, skipped_rows)
 
     def warnings(self, rows: Features, far: Bools | None = None) -> list[str]:
-        """Return a sentence for each way in which the rows are unlike the training rows.
+        """Return a sentence for each way in which the rows are unlike the training rows, or were left out.
 
         A model of clusters adds which rows are `far` from all of them.
         """
-        return self.drift.warnings(rows, lambda: [*self.sources, *self.texts], far) if self.drift else []
+        found = self.drift.warnings(rows, lambda: [*self.sources, *self.texts], far) if self.drift else []
+        if isinstance(rows, EncodedRows) and rows.skipped_rows:
+            numbers = quoted(*rows.skipped_rows)
+            return [
+                f"These rows of the file are units, notes or totals, and get no answer: {numbers}.",
+                *found,
+            ]
+        return found
 
     def apply(self, table: Table, keep_missing: bool = False) -> Floats:
         """Return the rows for a method that takes only dense numbers. Do not write to them."""
@@ -216,7 +235,7 @@ class Encoding:
             self.levels.keys() <= table.categories.keys(),
             all(name in table.texts for name in self.texts),
         )
-        if not all(others) or (by_name and table.columns != self.columns):
+        if not all(others) or (by_name and (table.columns != self.columns or table.units)):
             types = {name: kind for name, kind in self.types.items() if by_name or kind != "number"}
             named = aligned(table, types, self.read_options)
             table = named if by_name else replace(named, features=table.features)

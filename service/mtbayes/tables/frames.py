@@ -76,6 +76,8 @@ def _column(series: pl.Series, name: str) -> Column:
         return _vectors(series.cast(pl.List(pl.Float32 if dtype.inner == pl.Float32 else pl.Float64)), name)
     if dtype == pl.Duration:
         series = series.dt.total_milliseconds() / 1000
+    elif dtype == pl.List(pl.String):  # such as tags
+        series = series.list.join(", ")
     elif dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise UnreadableFile(
             f"Column {quoted(name)} holds neither numbers, text nor lists of numbers. "

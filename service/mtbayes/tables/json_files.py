@@ -28,11 +28,13 @@ def read_json(data: bytes, options: ReadOptions) -> Table:
         lists = [value for value in document.values() if isinstance(value, list)]
         if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
             header, document = [str(name) for name in document["columns"]], document["data"]
-        elif len(lists) == 1 and _all(lists[0], dict):  # as in {"records": [...]}
-            document = lists[0]
+        elif len(lists) == len(document) > 1 and len(set(map(len, lists))) == 1:
+            return read_columns(list(document), lists, options)
+        elif rows := _wrapped_rows(document):
+            document = rows
         elif _all(document.values(), dict):
             document = _records_of_nested(document, options)
-        elif len(lists) == len(document) and len(set(map(len, lists))) == 1:
+        elif len(lists) == len(document) == 1:
             return read_columns(list(document), lists, options)
         else:
             document = [document]
@@ -43,6 +45,22 @@ def read_json(data: bytes, options: ReadOptions) -> Table:
             header, *document = document
         return read_columns(header, list(zip(*document, strict=True)), options)
     raise UnreadableFile("The JSON holds no table. Send a list of objects, one a row, or one object a line.")
+
+
+def _wrapped_rows(document: dict[str, Any]) -> list[Any] | None:
+    """Find the one list of rows that is nearest the top, as in {"data": {"rows": [...]}, "errors": []}."""
+    level = list(document.values())
+    if len(document) > 1 and len(arrays := [one for one in level if _is_list_of(one, list)]) == 1:
+        return list(arrays[0])
+    while level:
+        if found := [one for one in level if _is_list_of(one, dict)]:
+            return found[0] if len(found) == 1 else None
+        level = [inner for one in level if isinstance(one, dict) for inner in one.values()]
+    return None
+
+
+def _is_list_of(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and _all(value, kind)
 
 
 def _records_of_nested(document: dict[str, dict[str, Any]], options: ReadOptions) -> list[dict[str, Any]]:

@@ -2,24 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
 import numpy as np
 
 from mtbayes.errors import UnreadableFile
-from mtbayes.tables.dates import is_date
+from mtbayes.tables.cells import COLUMNS_LOOKED_AT, Row, is_blank, is_text, value_columns
+from mtbayes.tables.margins import FirstRows
 from mtbayes.tables.numbers import is_missing, is_number, parse_numbers, possible_marks
 from mtbayes.tables.roles import known_names
 from mtbayes.tables.table import ReadOptions, folded
 
-Row = Sequence[str]
-
 _ROWS_TO_STAND_APART = 10
 _YEARS = range(1800, 2100)
-_COLUMNS_LOOKED_AT, _ROWS_LOOKED_AT = 100, 15
 
 
 @dataclass(frozen=True)
@@ -27,10 +25,7 @@ class Layout:
     header: Row | None
     start: int  # the index of the first row of data
     width: int
-
-
-def is_blank(row: Row) -> bool:
-    return not any(cell.strip() for cell in row)
+    descriptions: Sequence[int] = ()  # the indexes of rows of units or the like, under the header
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -40,16 +35,18 @@ def usual_width(rows: Sequence[Row]) -> int:
     return widths.most_common(1)[0][0] if widths else 0
 
 
-def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
+def find_layout(rows: Sequence[Row], options: ReadOptions, quotes_names: bool = False) -> Layout:
+    """`quotes_names` tells a file whose first name is in quotes, as R writes it."""
     filled = [at for at, row in enumerate(rows) if not is_blank(row)]
     if not filled:
         raise UnreadableFile("The file is empty.")
     width = usual_width(rows)
-    numeric = _numeric_columns([rows[at] for at in filled[len(filled) // 2 :][:_ROWS_LOOKED_AT]], width)
+    tests = value_columns([rows[at] for at in filled], width)
+    numeric = list(tests)
     sizes = {at: _n_filled(rows[at]) for at in filled}
     used = min(width, max(sizes.values()))
     full = [at for at, size in sizes.items() if 2 * size > used]  # a title fills few cells
-    first_data = next((at for at in filled if _is_data(rows[at], numeric)), full[0])
+    first_data = next((at for at in filled if _is_data(rows[at], tests)), full[0])
     if options.header is False:
         return Layout(None, min(first_data, full[0]), width)
 
@@ -60,40 +57,43 @@ def find_layout(rows: Sequence[Row], options: ReadOptions) -> Layout:
         return Layout(None, header, width)
     if header is None:
         return Layout(None, first_data, width)
-    start = next((at for at in filled if at > header), None)
-    if start is None:
+    below = [at for at in filled if at > header]
+    if not below:
         raise UnreadableFile("The file has a header but no rows of data.")
-    names = list(rows[header])
+    body = [rows[at] for at in below]
+    above = rows[header - 1] if header else ()
+    names = _names(rows[header], above, body, width, quotes_names)
+    has_two_levels = _n_filled(above) > 1 and not names[0].strip()
+    n_descriptions = FirstRows(body, len(names)).n_descriptions(names_an_index=has_two_levels)
+    return Layout(names, below[n_descriptions], len(names), below[:n_descriptions])
+
+
+def _names(header: Row, above: Row, body: Sequence[Row], width: int, quotes_names: bool) -> Row:
+    """Return a name for each column, which may be empty."""
+    names = list(header)
+    if len(above) == len(names) and len(set(filter(None, names))) < _n_filled(names):
+        # A header of two rows, whose upper cells may each span several columns.
+        upper, uses = [cell.strip() for cell in above], Counter(names)
+        pairs = zip(accumulate(upper, lambda last, cell: str(cell or last)), names, strict=True)
+        names = [f"{group}.{name}" if group and name and uses[name] > 1 else name for group, name in pairs]
     if names[0].startswith("#"):  # as numpy.savetxt writes it
         names = (
             names[1:] if names[0] == "#" and len(names) > width else [names[0].removeprefix("# "), *names[1:]]
         )
-    body = [rows[at] for at in filled if at > header]
-    is_numbered = len(body) > 1 and all(row[0] == str(number) for number, row in enumerate(body, 1))
-    if is_numbered and len(names) == width - 1 and not all(is_blank(row[-1:]) for row in body):
-        names = ["", *names]  # as R's write.table leaves out the name of its row numbers
+    firsts = [row[0] for row in body]
+    is_numbered = len(body) > 1 and firsts == [str(number + 1) for number in range(len(body))]
+    has_row_names = is_numbered or (quotes_names and len(set(firsts)) == len(body))
+    if has_row_names and len(names) == width - 1 and not all(is_blank(row[-1:]) for row in body):
+        names = ["", *names]  # as R's write.table gives them no name
     # A separator at the end of the header alone, or of the rows alone.
     if is_blank(names[width:]) and all(is_blank(row[len(names) : width]) for row in body):
         names = (names + [""] * width)[:width]
-    return Layout(names, start, len(names))
+    return names
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
-
-
-def is_text(cell: str) -> bool:
-    return not is_missing(cell) and not _is_value(cell)
-
-
-def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
-    columns = ([row[at] for row in rows if at < len(row)] for at in range(min(width, _COLUMNS_LOOKED_AT)))
-    return [at for at, cells in enumerate(columns) if sum(map(_is_value, cells)) > sum(map(is_text, cells))]
-
-
-def _is_data(row: Row, numeric: list[int]) -> bool:
-    cells = [row[at] for at in numeric if at < len(row) and row[at].strip()]
-    return 0 < len(cells) >= 2 * sum(map(is_text, cells))
+def _is_data(row: Row, tests: Mapping[int, Callable[[str], bool]]) -> bool:
+    cells = [(row[at], fits) for at, fits in tests.items() if at < len(row) and row[at].strip()]
+    return 0 < len(cells) >= 2 * sum(not (is_missing(cell) or fits(cell)) for cell, fits in cells)
 
 
 def _find_header(rows: Sequence[Row], full: list[int], first_data: int, options: ReadOptions) -> int | None:
@@ -131,7 +131,7 @@ def _are_names(row: Row, below: Row) -> bool:
 def _recurs_below(rows: Sequence[Row], at: int, options: ReadOptions) -> bool:
     """Tell whether a row's cells recur in the columns of categories, as values do and names do not."""
     below = [row for row in rows[at + 1 :] if row != rows[at] and not is_blank(row)]
-    columns = zip(rows[at][:_COLUMNS_LOOKED_AT], columns_of(below, len(rows[at])), strict=False)
+    columns = zip(rows[at][:COLUMNS_LOOKED_AT], columns_of(below, len(rows[at])), strict=False)
     again = [
         cell in cells
         for cell, cells in columns
@@ -161,7 +161,7 @@ def _names_columns(rows: Sequence[Row], at: int, numeric: list[int], options: Re
 
 
 def _as_a_scale(rows: Sequence[Row], numeric: list[int]) -> tuple[bool, bool]:
-    """Tell whether the first row may be a header of years, wavelengths or dates, and if it plainly is.
+    """Tell whether the first row may be a header of years or wavelengths, and if it plainly is.
 
     Such numbers rise or fall in steps, and are not like the cells under them.
     """
@@ -172,8 +172,6 @@ def _as_a_scale(rows: Sequence[Row], numeric: list[int]) -> tuple[bool, bool]:
     first, *body = ([row[at].strip() for at in named] for row in usable)
     if len(first) < 2:
         return False, False
-    if all(map(is_date, first)):
-        return (not any(is_date(cell) for row in body for cell in row),) * 2
     cells = np.array([first, *body], object)
     filled = np.vectorize(is_number)(cells)
     if not filled[0].all() or not (marks := possible_marks(list(cells[filled]))):

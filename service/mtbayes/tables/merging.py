@@ -15,12 +15,12 @@ from mtbayes.tables.sparse_rows import SparseLayout, stacked
 from mtbayes.tables.table import (
     EMPTY,
     Coded,
-    Kind,
+    ColumnKind,
     Label,
     ReadOptions,
     SparseRows,
     Table,
-    Verdict,
+    TypeChoice,
     spelling,
 )
 from mtbayes.tables.values import checked_tasks
@@ -32,10 +32,11 @@ def merged(tables: list[Table], only_task: str) -> Table:
     """Join the rows. If tasks are added to a first table that has none, its rows are of `only_task`."""
     types = _shared_types(tables)
     date_orders = {name: order for table in tables[::-1] for name, order in table.date_orders.items()}
+    units = {name: unit for table in tables[::-1] for name, unit in table.units.items()}
     parts = []
     for position, table in enumerate(tables):
         try:
-            parts.append(aligned(table, types, ReadOptions(date_orders=date_orders)))
+            parts.append(aligned(table, types, ReadOptions(date_orders=date_orders, units=units)))
         except InvalidInput as error:
             raise InvalidInput(f"dataset_ids[{position}]: {error}") from None
     widths = [part.features.shape[1] for part in parts]
@@ -44,7 +45,7 @@ def merged(tables: list[Table], only_task: str) -> Table:
             f"dataset_ids: columns with no names must be as many in each, not {quoted(*widths)}."
         )
     first, n_rows = parts[0], [len(part) for part in parts]
-    kinds: dict[str, Kind] = {name: "ignored" for table in tables for name in table.identifiers}
+    kinds: dict[str, ColumnKind] = {name: "ignored" for table in tables for name in table.identifiers}
     return Table(
         features=np.concatenate([part.features for part in parts]),
         columns=first.columns,
@@ -66,9 +67,11 @@ def merged(tables: list[Table], only_task: str) -> Table:
         },
         sparse=_sparse([part.sparse for part in parts]),
         date_orders=date_orders,
+        units=units,
         headerless_columns=first.headerless_columns,
-        verdicts={
-            name: Verdict(kind, "It is so in the largest data set.") for name, kind in (kinds | types).items()
+        type_choices={
+            name: TypeChoice(kind, "It is so in the largest data set.")
+            for name, kind in (kinds | types).items()
         },
     )
 
@@ -84,7 +87,7 @@ def id_key(name: Label | None) -> str | None:
     return None if name is None else spelling(name)
 
 
-def _shared_types(tables: list[Table]) -> dict[str, Kind]:
+def _shared_types(tables: list[Table]) -> dict[str, ColumnKind]:
     """Give each column its type in the largest table that has cells in it. Few rows are easily misjudged."""
     wanted = tables[0].types
     owns = [(table, table.types, matches(table, wanted), _empty_columns(table)) for table in tables]
@@ -97,7 +100,7 @@ def _shared_types(tables: list[Table]) -> dict[str, Kind]:
                 f"dataset_ids[{position}] and dataset_ids[0] do not both have the column "
                 f"{quoted(*absent, *extra)}. Add it, or upload with the option ignore."
             )
-    shared: dict[str, Kind] = {}
+    shared: dict[str, ColumnKind] = {}
     owns.sort(key=lambda own: -len(own[0]))
     for name in wanted:
         holders = [
@@ -117,7 +120,9 @@ def _empty_columns(table: Table) -> set[str]:
     return {name for name, rows in table.gaps().items() if rows.all()}
 
 
-def _check_convertible(name: str, decided: tuple[Table, str, Kind], other: tuple[Table, str, Kind]) -> None:
+def _check_convertible(
+    name: str, decided: tuple[Table, str, ColumnKind], other: tuple[Table, str, ColumnKind]
+) -> None:
     """Words are categories or text alike. Numbers pass for categories that they spell, or for codes."""
     kind, other_kind = decided[2], other[2]
     if other_kind in (kind, "ignored") or {kind, other_kind} == _WORDS:

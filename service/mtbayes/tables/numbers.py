@@ -1,6 +1,7 @@
 """Numbers as people write them: either decimal mark, thousands separators, currency and percent signs."""
 
 import re
+import string
 from collections.abc import Sequence
 from typing import Literal
 
@@ -15,6 +16,8 @@ MISSING_MARKS = {
     *("", "?", ".", "..", "-", "--", "\u2013", "\u2014"),
     *("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"),
     *("#n/a", "#nv", "#n/d", "#n/b", "#div/0!", "#value!", "#name?", "#ref!", "#num!", "#null!"),
+    *("#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#¡valor!", "#¡div/0!", "#valore!"),
+    *(f".{letter}" for letter in string.ascii_lowercase),  # Stata's and SAS's
 }
 
 _GAPS = " \u00a0\u202f"
@@ -30,10 +33,11 @@ _PADDED_DASH = re.compile(" ?- {2,3}")  # the same, with no currency
 def _pattern(decimal: str, other: str) -> str:
     grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{sign}\d{{3}})+" for sign in (other, f"[{_GAPS}]", "['\u2019]"))
     indian = rf"[1-9]\d?(?:{other}\d\d)+{other}\d{{3}}"
-    digits = rf"(?:(?:\d+|{grouped}|{indian})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][-+]?\d+)?"
+    digits = rf"(?:(?:\d+|{grouped}|{indian})(?:{decimal}\d*)?|{decimal}\d+)(?:(?:[eE][-+]?|D[-+])\d+)?"
     amount = rf"{_SIGN}?(?:{_CURRENCY}[{_GAPS}]*{_SIGN}?)?{digits}(?:[{_GAPS}]?(?:%|{_CURRENCY}))?"
-    in_accounts = rf"(?:{_CURRENCY}[{_GAPS}]*)?\({amount}\)|{digits}(?<={decimal}\d\d)-"
-    return rf"{amount}|{in_accounts}|{_NIL}|(?i:[-+]?inf(?:inity)?|true|false)"
+    in_accounts = rf"(?:{_CURRENCY}[{_GAPS}]*)?\({amount}\)|{digits}(?<={decimal}\d\d)(?:-| ?[CD][Rr])"
+    scaled = rf"{_SIGN}?{_CURRENCY}\d+(?:{decimal}\d+)?[KkMB]"
+    return rf"{amount}|{in_accounts}|{scaled}|{_NIL}|(?i:[-+]?inf(?:inity)?|true|false)"
 
 
 _PATTERNS = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
@@ -42,6 +46,9 @@ _OTHER_LINE = {
     mark: re.compile(rf"^(?!(?:{pattern})$)", re.ASCII | re.M) for mark, pattern in _PATTERNS.items()
 }
 _DECORATION = re.compile(rf"{_CURRENCY}|[{_GAPS}'\u2019%)]")
+# Credit and debit, as in $1.5K, and the exponent of Fortran.
+_SUFFIXES = {"cr": "", "dr": "-", "k": "e3", "m": "e6", "b": "e9", "d": "e"}
+_COUNT, _MOST_COUNTS = re.compile(r"[0-9]{1,9}"), 1000
 _LAST_MINUS = re.compile(r"^(.*)-$", re.M)
 _TWO_SIGNS = re.compile(r"[-+]([-+])")
 _MARK = re.compile(r"\d[.,]|(?<![^\W\d])[.,]\d")  # but not the point of Rs.
@@ -71,6 +78,15 @@ def present(cells: list[str]) -> tuple[list[int], list[str]]:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def without_top_code(cells: list[str]) -> list[str]:
+    """Read 3+ as 3 among counts, if it is the one such cell and no count is greater."""
+    tops = [cell for cell in cells if cell.endswith("+")] if len(cells) <= _MOST_COUNTS else []
+    counts = [cell.removesuffix("+") for cell in cells] if len(tops) == 1 else []
+    if counts and all(map(_COUNT.fullmatch, counts)) and int(tops[0][:-1]) == max(map(int, counts)):
+        return counts
+    return cells
 
 
 def are_plain(cells: Sequence[str], mark: Mark) -> bool:
@@ -115,6 +131,8 @@ def parse_numbers(cells: Sequence[str], mark: Mark) -> Floats:
     signs = {"\u2212": "-", "(": "-"} | ({",": ""} if mark == "point" else {".": "", ",": "."})
     plain = _DECORATION.sub("", text).translate(str.maketrans(signs)).lower()
     plain = _TWO_SIGNS.sub(r"\1", plain).replace("true", "1").replace("false", "0")
+    for word, meaning in _SUFFIXES.items():
+        plain = plain.replace(word, meaning)
     if "-\n" in plain + "\n":
         plain = _LAST_MINUS.sub(r"-0\1", plain)
     values = np.array(plain.split("\n") if cells else [], float)

@@ -17,7 +17,7 @@ from mtbayes.tables.inference import NUMBERS
 from mtbayes.tables.labels import canonical, without, without_floats
 from mtbayes.tables.roles import ROLES
 from mtbayes.tables.sparse_files import SCIPY_ARRAYS, scipy_matrix
-from mtbayes.tables.table import Coded, ReadOptions, SparseRows, Table, Verdict, clean, folded
+from mtbayes.tables.table import Coded, ReadOptions, SparseRows, Table, TypeChoice, clean, folded
 from mtbayes.tables.values import check_distinct_columns, checked_numbers, checked_tasks
 
 _ARRAY_NAMES = {
@@ -77,14 +77,14 @@ def read_npz(archive: zipfile.ZipFile, options: ReadOptions) -> Table:
         coded["task"] = checked_tasks(coded["task"], lambda row: f"{chosen['task']}[{row}]")
     columns = _names(load(chosen["columns"]), shape[1], is_sparse) if "columns" in chosen else None
     used = {*chosen.values(), *(SCIPY_ARRAYS if is_sparse else ())}
-    verdicts = {name: Verdict("ignored", "The array has no role.") for name in members if name not in used}
+    choices = {name: TypeChoice("ignored", "The array has no role.") for name in members if name not in used}
     table = Table(
         features,
         labels=coded.get("label"),
         tasks=coded.get("task"),
         ids=coded.get("id"),
         fill=options.missing == "fill",
-        verdicts=verdicts,
+        type_choices=choices,
     )
     if is_sparse:  # the words of a vocabulary are just words, even "label"
         return replace(table, sparse=SparseRows(sparse, columns))
@@ -93,7 +93,7 @@ def read_npz(archive: zipfile.ZipFile, options: ReadOptions) -> Table:
         raise UnreadableFile(
             f"Every column of an npz file's features is a feature: take {quoted(*misplaced)} out."
         )
-    return replace(table, columns=columns, verdicts=verdicts | dict.fromkeys(columns or (), NUMBERS))
+    return replace(table, columns=columns, type_choices=choices | dict.fromkeys(columns or (), NUMBERS))
 
 
 def _read_header(

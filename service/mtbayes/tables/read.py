@@ -14,6 +14,7 @@ from mtbayes import limits
 from mtbayes.errors import InvalidInput, MtbayesError, TooLarge, UnreadableFile
 from mtbayes.progress import if_it_dies
 from mtbayes.tables.arff import read_arff
+from mtbayes.tables.fasttext import is_for_fasttext_model, read_fasttext
 from mtbayes.tables.json_files import read_json
 from mtbayes.tables.numpy_files import read_npy, read_npz
 from mtbayes.tables.sparse_files import read_svmlight
@@ -32,23 +33,30 @@ _FORMATS = {
     "form": rb"--[ -~]{1,70}\r\n(?i:content-)",
     "JSON": _START + rb"""(?:(?://|#|```).*\n\s*)*+(?:\{\s*"|\[\s*[\[{])""",
     "ARFF": _START + rb"(?:%.*\n\s*)*(?i:@relation)\s",
+    "fastText": _START + rb"__label__[^\s,;]++[ \t]",
     # Comments and rows of zeros, then a label and its pairs, which the end of the first bytes may cut.
     "svmlight": _START + rb"(?:(?:#.*+|[-+.\deE]++)\s*\n)*+"
     rb"(?:[-+.\w]+|\d+:[-+.\d]+)(?:[ \t]+(?:qid:\S+|\d+:[-+.\deE]+))++[ \t]*(?:[#\r\n]|\S*$)",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _FORMATS.items()}
-_TEXT_FORMATS = ("CSV", "JSON", "ARFF", "svmlight")
+_TEXT_FORMATS = ("CSV", "JSON", "ARFF", "fastText", "svmlight")
 _SNIFFED_BYTES = 1 << 16
 _REFUSED = {
-    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a pickle, which is never opened",
-    (b"\xd0\xcf\x11\xe0",): "an old xls workbook, or an encrypted one",
-    (
-        b"BZh91AY",
-        b"\xfd7zXZ",
-        b"\x28\xb5\x2f\xfd",
-        b"7z\xbc\xaf",
-        b"Rar!",
-    ): "packed in another way than gzip or zip",
+    what: re.compile(pattern)
+    for what, pattern in {
+        "a pickle, which is never opened": rb"\x80[\x02-\x05]",
+        "an old xls workbook, or an encrypted one": rb"\xd0\xcf\x11\xe0",
+        "packed in another way than gzip or zip": rb"BZh91AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
+        "a tar archive": rb"(?s:.{256})\x00ustar",
+        "HTML or XML": _START + rb"(?i:<\?xml|<!doctype|<html|<table)",
+        "in Stata's own format": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\x00",
+        "in SPSS's own format": rb"\$FL[23]@",
+        "in SAS's own format": rb"\x00{12}\xc2\xea|HEADER RECORD\*{7}",
+        "in R's own format": rb"RDX[23]\n|X\n\x00\x00",
+        "an HDF5 or MATLAB file": rb"\x89HDF|MATLAB \d\.\d MAT",
+        "an SQLite database": rb"SQLite format 3\x00",
+        "a PDF": rb"%PDF-",
+    }.items()
 }
 _SEND_AS_IT_IS = "With curl, send it as --data-binary @file: -d strips line ends."
 _MOST_WRAPPINGS = 3  # such as a form, a gzip, and the table
@@ -61,8 +69,8 @@ def file_format(data: bytes) -> str:
 
 def read_table(data: bytes, options: ReadOptions) -> Table:
     for _ in range(_MOST_WRAPPINGS):
-        for magic, what in _REFUSED.items():
-            if data.startswith(magic):
+        for what, magic in _REFUSED.items():
+            if magic.match(data, 0, _SNIFFED_BYTES):
                 raise UnreadableFile(f"The body is {what}. Send CSV, xlsx, JSON, Parquet or a NumPy file.")
         kind = file_format(data)
         if kind in _TEXT_FORMATS:
@@ -93,7 +101,10 @@ def blaming_lost_line_ends(data: bytes) -> Iterator[None]:
 
 
 def _read_text(data: bytes, options: ReadOptions) -> Table:
-    if (kind := file_format(data)) not in _TEXT_FORMATS[1:]:
+    kind = file_format(data)
+    if kind == "CSV" and is_for_fasttext_model(data, options):
+        kind = "fastText"
+    if kind not in _TEXT_FORMATS[1:]:
         from mtbayes.tables.delimited import read_delimited
 
         return read_delimited(data, options)
@@ -101,7 +112,8 @@ def _read_text(data: bytes, options: ReadOptions) -> Table:
         data.decode()
     except UnicodeDecodeError:
         raise UnreadableFile(NOT_UTF8) from None
-    return {"JSON": read_json, "ARFF": read_arff, "svmlight": read_svmlight}[kind](data, options)
+    readers = {"JSON": read_json, "ARFF": read_arff, "fastText": read_fasttext, "svmlight": read_svmlight}
+    return readers[kind](data, options)
 
 
 def _read_binary(kind: str, data: bytes, options: ReadOptions) -> Table | bytes:

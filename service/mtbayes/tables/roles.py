@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mtbayes.errors import UnreadableFile, quoted
-from mtbayes.tables.table import Kind, ReadOptions, Verdict, clean, folded, numbered_columns
+from mtbayes.tables.table import ColumnKind, ReadOptions, TypeChoice, clean, folded, numbered_columns
 from mtbayes.tables.values import check_distinct_columns
 
 ROLES = ("label", "task", "id")
-_DECLARING: dict[str, Kind] = {
+_DECLARING: dict[str, ColumnKind] = {
     "ignore": "ignored",
     "numeric": "number",
     "categorical": "category",
@@ -43,18 +43,18 @@ class Roles:
     names: list[str]
     has_names: bool
     special: dict[str, int]  # label, task, id
-    declared: dict[int, Verdict]
+    declared: dict[int, TypeChoice]
     nameless: set[int]
 
     @property
     def unread(self) -> set[int]:
-        return {at for at, verdict in self.declared.items() if verdict.kind == "ignored"}
+        return {at for at, choice in self.declared.items() if choice.kind == "ignored"}
 
     @property
     def may_be_numbers(self) -> list[int]:
         apart = {
             *self.special.values(),
-            *(at for at, verdict in self.declared.items() if verdict.kind != "number"),
+            *(at for at, choice in self.declared.items() if choice.kind != "number"),
         }
         return [at for at in range(len(self.names)) if at not in apart]
 
@@ -76,6 +76,13 @@ def known_names(options: ReadOptions) -> set[str]:
     return {folded(name) for name in (*roles, *listed, *(options.types or ()))} - {""}
 
 
+def opens_object(name: str, options: ReadOptions) -> bool:
+    """Tell whether a column of objects is wanted: a model names a part of it, or else it is not ignored."""
+    if options.types is None:
+        return folded(name) not in {folded(part) for one in options.ignore for part in (one, *one.split(","))}
+    return any(known.startswith(f"{folded(name)}.") for known in known_names(options))
+
+
 def assign_roles(
     header: Sequence[str] | None, width: int, options: ReadOptions, indexes: Collection[str] = ()
 ) -> Roles:
@@ -92,7 +99,7 @@ def assign_roles(
     special, declared = _named_in_options(names, index, options)
     for name, kind in (options.types or {}).items():
         if (at := index.find(name)) is not None and at not in special.values():
-            declared.setdefault(at, Verdict(kind, "The model says so."))
+            declared.setdefault(at, TypeChoice(kind, "The model says so."))
     for role in ROLES:
         at = index.find(role)
         if role not in special and at is not None and at not in declared and at not in special.values():
@@ -103,15 +110,15 @@ def assign_roles(
     )
     for at in set(range(width)).difference(declared, special.values()):
         if has_names and (given[at] or not at) and (_INDEX.fullmatch(given[at]) or given[at] in indexes):
-            declared[at] = Verdict("ignored", "It is the index of a data frame.")
+            declared[at] = TypeChoice("ignored", "It is the index of a data frame.")
         elif options.types is not None:
-            declared[at] = Verdict("ignored" if by_name else "number", "The model says so.")
+            declared[at] = TypeChoice("ignored" if by_name else "number", "The model says so.")
     return Roles(names, has_names, special, declared, nameless)
 
 
 def _named_in_options(
     names: list[str], index: NameIndex, options: ReadOptions
-) -> tuple[dict[str, int], dict[int, Verdict]]:
+) -> tuple[dict[str, int], dict[int, TypeChoice]]:
     """Return the position of each role that the options name, and the types that they give."""
     problems = []
 
@@ -127,7 +134,7 @@ def _named_in_options(
         role: at for role in ROLES if (name := getattr(options, role)) for at in positions(role, [name])
     }
     told = [
-        (at, Verdict(kind, f"The option {option} says so."))
+        (at, TypeChoice(kind, f"The option {option} says so."))
         for option, kind in _DECLARING.items()
         if (wanted := getattr(options, option))
         for at in positions(option, wanted)

@@ -1,13 +1,13 @@
 """A file's columns before their types are known. Every reader of tables gives this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.errors import UnreadableFile, quoted
 from mtbayes.tables.numbers import Mark
 from mtbayes.tables.table import EMPTY
@@ -25,6 +25,9 @@ class RawColumn:
         distinct: dict[Any, int] = {None: EMPTY}
         codes = [distinct.setdefault(cell, len(distinct) - 1) if cell == cell else EMPTY for cell in cells]
         return cls(list(distinct)[1:], np.array(codes, np.int32))
+
+    def __getitem__(self, rows: Bools) -> Self:
+        return self.of(np.array([*self.values, None], object)[self.codes[rows]].tolist())
 
     def first_row(self, value: int) -> int:
         return int((self.codes == value).argmax())
@@ -47,9 +50,20 @@ class Sheet:
     usual_mark: Mark = "point"  # the decimal mark to expect of such a file
     seen_mark: Mark | None = None  # the one that its numbers show
     categories: set[int] = field(default_factory=set)  # that the file declares
+    skipped_rows: Sequence[int] = ()  # the numbers of rows of units, notes and totals
 
     def __len__(self) -> int:
         return len(self.row_numbers)
+
+    def without(self, rows: Sequence[int]) -> Self:
+        kept = ~np.isin(np.arange(len(self)), rows)
+        return replace(
+            self,
+            numbers=self.numbers[kept],
+            others={at: column[kept] for at, column in self.others.items()},
+            row_numbers=self.row_numbers[kept],
+            skipped_rows=sorted([*self.skipped_rows, *self.row_numbers[~kept].tolist()]),
+        )
 
     def at(self, row: int, position: int) -> str:
         return f"Row {self.row_numbers[row]}, column {quoted(self.names[position])}"

@@ -14,7 +14,7 @@ from mtbayes.tables.dates import Order
 from mtbayes.tables.numbers import Mark
 
 Label = str | int | bool
-Kind = Literal["number", "date", "vector", "category", "text", "ignored"]
+ColumnKind = Literal["number", "date", "vector", "category", "text", "ignored"]
 EMPTY = -1
 ROW_COLUMN = "row"  # in a sheet of labels for rows that have no ids, their positions
 DATASET_COLUMN = "dataset_id"  # beside it, the data set in which they count
@@ -88,16 +88,17 @@ class ReadOptions:
     sheet: str | None = None
     keep_case: bool = False
     # These are set when reading for a model. Other columns are then left out, and a named role may be absent.
-    types: Mapping[str, Kind] | None = None
+    types: Mapping[str, ColumnKind] | None = None
     date_orders: Mapping[str, Order] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
     headerless_columns: Sequence[str] = ()
     never_filled: Collection[str] = ()  # numbers for want of a cell in training, which may now hold anything
 
 
-class Verdict(NamedTuple):
+class TypeChoice(NamedTuple):
     """The type of a column, and why it has it."""
 
-    kind: Kind
+    kind: ColumnKind
     reason: str
 
 
@@ -129,8 +130,10 @@ class Table:
     identifiers: dict[str, Floats | Texts] = field(default_factory=dict)
     sparse: SparseRows | None = None
     date_orders: dict[str, Order] = field(default_factory=dict)  # of the columns where it matters
+    units: dict[str, str] = field(default_factory=dict)  # of the numbers that were written with one
     headerless_columns: list[str] = field(default_factory=list)  # of a file with no header, in their order
-    verdicts: dict[str, Verdict] = field(default_factory=dict)  # on a file's named columns; not stored
+    type_choices: dict[str, TypeChoice] = field(default_factory=dict)  # on a file's named columns; not stored
+    skipped_rows: Sequence[int] = ()  # the numbers of a file's rows of units, notes and totals; not stored
 
     def __len__(self) -> int:
         return len(self.features)
@@ -142,7 +145,7 @@ class Table:
         return int(self.features.shape[1] + named + (self.sparse.matrix.shape[1] if self.sparse else 0))
 
     @property
-    def types(self) -> dict[str, Kind]:
+    def types(self) -> dict[str, ColumnKind]:
         """Return the type of each column that has a name, but for sparse ones."""
         others = (self.dates, self.vectors, self.categories, self.texts, self.identifiers)
         return types_by_name(self.columns or (), *others)
@@ -158,9 +161,9 @@ class Table:
         return {name: rows for name, rows in gaps.items() if rows.any()}
 
 
-def types_by_name(*groups: Iterable[str]) -> dict[str, Kind]:
+def types_by_name(*groups: Iterable[str]) -> dict[str, ColumnKind]:
     """Take the names of the numbers, dates, vectors, categories, texts and identifiers, in that order."""
-    return {name: kind for kind, names in zip(get_args(Kind), groups, strict=False) for name in names}
+    return {name: kind for kind, names in zip(get_args(ColumnKind), groups, strict=False) for name in names}
 
 
 def numbered_columns(width: int) -> list[str]:

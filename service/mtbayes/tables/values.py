@@ -45,7 +45,10 @@ def checked_tasks(tasks: Coded, locate_row: Callable[[int], str]) -> Coded:
         raise TooLarge(f"There are {len(tasks.values):,} tasks; the limit is {limits.TASKS}.")
     if (tasks.codes == EMPTY).any():
         row = int((tasks.codes == EMPTY).argmax())
-        raise InvalidInput(f"{locate_row(row)} is empty. Every row needs its task.")
+        raise InvalidInput(
+            f"{locate_row(row)} is empty. Every row needs its task: fill it in, if only with a name such as "
+            "'other', or remove the row."
+        )
     return Coded([str(name) for name in tasks.values], tasks.codes)
 
 

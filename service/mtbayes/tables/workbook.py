@@ -12,8 +12,10 @@ import polars as pl
 from mtbayes import limits
 from mtbayes.errors import UnreadableFile, quoted
 from mtbayes.tables.assembly import assemble
+from mtbayes.tables.cells import is_blank
 from mtbayes.tables.frames import sheet_of, without_empty_rows
 from mtbayes.tables.layout import find_layout
+from mtbayes.tables.margins import MOST_NOTES, FirstRows
 from mtbayes.tables.numbers import is_number
 from mtbayes.tables.roles import NameIndex, assign_roles
 from mtbayes.tables.sheet import RawColumn
@@ -33,19 +35,30 @@ def read_workbook(data: bytes, options: ReadOptions) -> Table:
 def _read(book: fastexcel.ExcelReader, options: ReadOptions) -> Table:
     head = _only_table(book, options)
     limits.check_shape(head.total_height - 1, head.width - 3)
-    layout = find_layout(head.to_polars().fill_null("").rows(), options)
+    first = head.to_polars().fill_null("").rows()
+    layout = find_layout(first, options)
     roles = assign_roles(layout.header, layout.width, options)
 
-    def load(dtypes: fastexcel.DType | None) -> pl.DataFrame:
+    def load(dtypes: fastexcel.DType | None, n_rows: int | None = None) -> pl.DataFrame:
         rows = book.load_sheet(
-            head.name, header_row=None, skip_rows=layout.start, schema_sample_rows=None, dtypes=dtypes
+            head.name,
+            header_row=None,
+            skip_rows=layout.start,
+            n_rows=n_rows,
+            schema_sample_rows=None,
+            dtypes=dtypes,
         )
         return rows.to_polars()
 
-    frame = load(None)
+    frame, skipped = load(None), [at + 1 for at in layout.descriptions]
+    last = [["" if cell is None else str(cell) for cell in row] for row in frame.tail(MOST_NOTES).rows()]
+    if n_notes := FirstRows(first[layout.start :], layout.width).n_notes(last[::-1]):
+        frame = load(None, len(frame) - n_notes)  # again, as the notes made text of their columns
+        below = enumerate(last[-n_notes:], layout.start + len(frame) + 1)
+        skipped += [number for number, row in below if not is_blank(row)]
     answered = None if options.types is None else np.ones(len(frame), bool)
     frame, row_numbers = without_empty_rows(frame, roles, layout.start + 1, answered)
-    sheet = replace(sheet_of(frame, roles, row_numbers), typed_by_hand=True)
+    sheet = replace(sheet_of(frame, roles, row_numbers), typed_by_hand=True, skipped_rows=skipped)
     # One text cell turns a column to text, which rounds its numbers: take those from a second reading.
     columns = {at: sheet.others.get(at) for at in roles.may_be_numbers}
     if mixed := [

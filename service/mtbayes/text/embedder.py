@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from mtbayes.arrays import Floats
 from mtbayes.errors import UnsuitableData
 from mtbayes.progress import checkpoint
 
-_FILES = ("tokenizer.json", "onnx/model.onnx")
+_TOKENIZER, _MODELS = "tokenizer.json", ("onnx/model.onnx", "model.onnx")
 _MAX_TOKENS, _MAX_CHARACTERS = 256, 4000  # of a text; the rest is not read
 _TOKENS_AT_ONCE = 1024
 _REMEMBERED_TEXTS = 30_000  # as a fit meets its rows several times
@@ -99,13 +99,22 @@ class Embedder:
 @cache
 def _load(name: str) -> Embedder:
     try:
-        if Path(name).is_dir():
-            return Embedder(name, *(Path(name, file) for file in _FILES))
-        from huggingface_hub import hf_hub_download
-
-        return Embedder(name, *(Path(hf_hub_download(name, file)) for file in _FILES))
+        return Embedder(name, _first_file(name, [_TOKENIZER]), _first_file(name, _MODELS))
     except Exception as error:  # the three libraries share no narrower class
         raise UnsuitableData(
             f"The server cannot load its MTBAYES_TEXT_MODEL ({type(error).__name__}). It needs the extra "
-            f"mtbayes[text], and a model with the files {' and '.join(_FILES)}."
+            f"mtbayes[text], and a model with the files {_TOKENIZER} and {' or '.join(_MODELS)}."
         ) from error
+
+
+def _first_file(name: str, files: Sequence[str]) -> Path:
+    """Return the first of these files that the model has, in its folder or from the hub."""
+    if Path(name).is_dir():
+        return next(path for file in files if (path := Path(name, file)).exists())
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    for file in files[:-1]:
+        with suppress(EntryNotFoundError):
+            return Path(hf_hub_download(name, file))
+    return Path(hf_hub_download(name, files[-1]))

@@ -77,7 +77,7 @@ class Vocabulary:
 
     def counts(self, texts: Iterable[str]) -> Sparse:
         """Return the (N, V) float32 counts of the words."""
-        return Cells.counting((self.columns(words(text)) for text in texts), len(self.terms)).matrix()
+        return FilledCells.counting((self.columns(words(text)) for text in texts), len(self.terms)).matrix()
 
     def columns(self, terms: Iterable[str]) -> list[int]:
         """Return the position of each term, passing over those that are not in the vocabulary."""
@@ -91,7 +91,7 @@ class Vocabulary:
         return {term: at for at, term in enumerate(self.terms)}
 
 
-class Cells(NamedTuple):
+class FilledCells(NamedTuple):
     """The filled cells of a sparse matrix, row after row.
 
     For one row, SciPy's checks cost more than the work.

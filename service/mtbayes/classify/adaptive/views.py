@@ -20,7 +20,7 @@ from mtbayes.progress import checkpoint
 from mtbayes.text import embedder
 from mtbayes.text.words import (
     MAX_TERMS,
-    Cells,
+    FilledCells,
     Vocabulary,
     character_ngrams,
     inverse_frequency,
@@ -121,7 +121,7 @@ def _expansion(words: Vocabulary, characters: Vocabulary) -> Sparse:
         [at, *(first + run for run in characters.columns(_runs_of(term)))]
         for at, term in enumerate(words.terms)
     )
-    return Cells.counting(chain(of_words, ([at] for at in range(first, width))), width).matrix()
+    return FilledCells.counting(chain(of_words, ([at] for at in range(first, width))), width).matrix()
 
 
 def _sparse_columns(training: TrainingSet) -> ViewedRows:

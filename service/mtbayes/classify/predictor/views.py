@@ -11,7 +11,7 @@ from mtbayes.classify.predictor.transform import TINY
 from mtbayes.errors import UnsuitableData, quoted
 from mtbayes.features import Features
 from mtbayes.text import embedder
-from mtbayes.text.words import Cells, Vocabulary, character_ngrams, tokens, with_pairs
+from mtbayes.text.words import FilledCells, Vocabulary, character_ngrams, tokens, with_pairs
 
 _SKETCH_BITS = 6
 
@@ -36,7 +36,7 @@ class Ngrams:
     def matrix(self, features: Features) -> Sparse:
         return self.cells(features).matrix()
 
-    def cells(self, features: Features) -> Cells:
+    def cells(self, features: Features) -> FilledCells:
         lengths: list[int] = []
         first = len(self.words.terms)
 
@@ -49,7 +49,7 @@ class Ngrams:
             known += [len(self.gain) - 1] * (length - 2 * (len(found) - len(unknown)))
             return known
 
-        cells = Cells.counting(map(columns, features.texts[self.column]), len(self.gain))
+        cells = FilledCells.counting(map(columns, features.texts[self.column]), len(self.gain))
         shares = cells.values / np.array(lengths, np.float32)[cells.rows]
         return cells._replace(values=np.sqrt(shares) * self.gain[cells.columns])
 
