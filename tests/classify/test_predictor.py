@@ -1,5 +1,7 @@
 """The stored forms give the answers of the models that they come from."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -9,6 +11,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from mtbayes.classify.adaptive import fit_linear
 from mtbayes.classify.adaptive.boosted import Booster, forest_of
 from mtbayes.classify.predictor.matrix_form import MatrixForm
+from mtbayes.classify.predictor.predictor import Predictor
+from mtbayes.classify.predictor.terms import Linear
+from mtbayes.classify.predictor.transform import Transform
+from mtbayes.classify.predictor.views import RareLevels, Viewed
 from mtbayes.classify.training import TrainingSet
 
 
@@ -68,3 +74,17 @@ def test_the_exported_matrix_follows_its_formula(roots):
     z = np.sqrt(x / (x @ form.length_weights)[:, None]) if roots else x
     by_formula = softmax(z @ form.weights[1].T + form.intercepts[1], axis=1)
     np.testing.assert_allclose(predictor.probabilities(features, 1), by_formula, atol=1e-4)
+
+
+def test_a_new_task_gets_its_lenders_mixed_logits_and_each_view_is_computed_once():
+    rng, shares = np.random.default_rng(0), np.array([0.5, 0.2, 0.3])
+    linear = Linear(rng.normal(size=(3, 2, 2)), rng.normal(size=(3, 2)))
+    viewed = Viewed(RareLevels(np.array([2]), np.array([4])), rng.normal(size=(3, 4, 2)))
+    predictor = Predictor(Transform.identity(2), linear, viewed=(viewed,), borrowing=shares)
+    rows = np.column_stack([rng.normal(size=(20, 2)), rng.integers(4, size=20)])
+    of_tasks = (
+        rows[:, :2] @ linear.weights + linear.intercepts[:, None] + viewed.weights[:, rows[:, 2].astype(int)]
+    )
+    with mock.patch.object(RareLevels, "matrix", autospec=True, side_effect=RareLevels.matrix) as matrix:
+        np.testing.assert_allclose(predictor.logits(rows, 3), np.tensordot(shares, of_tasks, 1), atol=1e-5)
+    assert matrix.call_count == 1

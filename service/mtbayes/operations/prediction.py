@@ -10,6 +10,7 @@ from mtbayes import limits
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.decisions import decide
 from mtbayes.classify.predictor.predictor import Predictor
+from mtbayes.classify.predictor.views import Ngrams
 from mtbayes.engine.operation import CSV, Work, operation
 from mtbayes.errors import InvalidInput, quoted
 from mtbayes.features import Features
@@ -37,7 +38,7 @@ from mtbayes.tables.writing import write_csv
 from mtbayes.unsupervised.clustering import Assigner
 
 _SECONDS_PER_ROW, _SECONDS_PER_CELL, _SECONDS_PER_PRODUCT = 5e-7, 4e-9, 3e-10
-_SECONDS_PER_KEY, _SECONDS_PER_VALUE, _SECONDS_PER_TEXT = 1e-5, 5e-7, 5e-5
+_SECONDS_PER_KEY, _SECONDS_PER_VALUE = 1e-5, 5e-7
 _BYTES_PER_CELL, _CELLS_PER_TEXT = 4, 10  # a sparse row counts as a text
 
 
@@ -55,13 +56,11 @@ def work_on(model: Model, n_rows: int, n_columns: int) -> Work:
     """Estimate the work of giving so many rows, of so many cells, their probabilities."""
     encoding, n_classes = model.encoding, len(model.classes)
     width = encoding.n_continuous + len(encoding.levels)
-    products = (
-        model.parameters.products
-        if isinstance(model.parameters, Predictor)
-        else encoding.n_features * n_classes
-    )
+    if isinstance(model.parameters, Predictor):
+        products = model.parameters.products
+    else:
+        products = encoding.n_features * n_classes + len(encoding.texts) * Ngrams.products
     per_row = _SECONDS_PER_ROW + (n_columns + width) * _SECONDS_PER_CELL + products * _SECONDS_PER_PRODUCT
-    per_row += len(encoding.texts) * _SECONDS_PER_TEXT
     return Work(n_rows * per_row, reply_numbers=n_rows * (n_classes + 2))
 
 

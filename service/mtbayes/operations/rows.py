@@ -26,11 +26,12 @@ def shape_of(rows: Rows, workspace: Workspace) -> tuple[int, int]:
         description = workspace.describe(DATASETS, rows.dataset_id)
         n_rows, n_stored = description["n_rows"], description.get("n_sparse_cells")
         return n_rows, 1 + n_stored // n_rows if n_stored else description["n_features"]
-    blocks = rows.blocks
-    first, n_rows = blocks[0], sum(block.n_rows for block in blocks)
-    if first.records:
+    blocks, n_rows, n_stored = rows.blocks, 0, 0
+    for block in blocks:
+        n_rows += block.n_rows
+        n_stored += len(block.sparse.data) if block.sparse else 0
+    if (first := blocks[0]).records:
         return n_rows, len(first.records[0])
-    n_stored = sum(len(block.sparse.data) for block in blocks if block.sparse)
     n_numeric = 0 if first.features is None else first.features.shape[1]
     return n_rows, n_numeric + len(first.categories or ()) + n_stored // n_rows
 

@@ -155,15 +155,16 @@ class Specification(Correlated):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        name_tasks(self.tasks)
-        self.check_correlation(len(self.tasks))
-        if len(self.tasks) > 1 and self.correlation is None and self.correlation_matrix is None:
+        name_tasks(tasks := self.tasks)
+        self.check_correlation(len(tasks))
+        if len(tasks) > 1 and self.correlation_matrix is None and self.correlation is None:
             raise ValueError("two or more tasks need correlation or correlation_matrix")
-        if self.dimension is None and any(task.alpha is None for task in self.tasks):
-            raise ValueError("dimension: needed when a task gives the counts labeled and unlabeled")
-        for position, task in enumerate(self.tasks):
-            if task.label_noise or self.n_classes > 2:
-                check_classes(task.positive_share, task.label_noise, self.n_classes, position)
+        n_classes = self.n_classes
+        for position, task in enumerate(tasks):
+            if task.alpha is None and self.dimension is None:
+                raise ValueError("dimension: needed when a task gives the counts labeled and unlabeled")
+            if task.label_noise or n_classes > 2:
+                check_classes(task.positive_share, task.label_noise, n_classes, position)
         return self
 
     @property

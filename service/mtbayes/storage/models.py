@@ -1,6 +1,7 @@
 """A model as it is stored."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from mtbayes.arrays import Arrays, Floats, Ints
 from mtbayes.classify.extrapolation import papers_curve
@@ -50,11 +51,11 @@ class Model:
     parameters: Parameters
     fit: FitRecord | None = None
 
-    @property
+    @cached_property
     def tasks(self) -> list[str]:
         return list(self.description["tasks"])
 
-    @property
+    @cached_property
     def classes(self) -> list[Label]:
         return list(self.description["classes"])
 

@@ -7,12 +7,12 @@ one bit in each tree, so no tree is walked.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from mtbayes.arrays import Floats, Ints
-from mtbayes.classify.predictor.transform import blocks
+from mtbayes.classify.predictor.transform import by_blocks
 
 
 @dataclass(frozen=True)
@@ -33,27 +33,23 @@ class Forest:
         return 100 * len(self.columns) + 10 * len(self.leaves)
 
     def logits(self, features: Floats, z: Floats, task: int) -> Floats:
-        bins, logits = self._bins(features), np.empty((len(features), self.classes.shape[1]), np.float32)
-        for block in blocks(len(features), len(self.leaves)):
-            reached = np.bitwise_and.reduce(self.masks.take(bins[:, block], axis=0))
-            reached &= self.task_masks[task]
+        def sum_of_trees(bins: Any) -> Floats:
+            reached = np.bitwise_and.reduce(self.masks.take(bins.T, axis=0))
+            reached &= self.task_masks[task, None]
             values = self.leaves.take(np.bitwise_count(reached - 1) + self._first_leaves, mode="clip")
-            np.matmul(values, self.classes, out=logits[block])
-        return np.asarray(logits @ self.weights[task])
+            return np.asarray(values.dot(self.classes))
+
+        bins: Any = self._bins(features).T
+        return np.asarray(by_blocks(sum_of_trees, bins, len(self.leaves)).dot(self.weights[task]))
 
     def _bins(self, features: Floats) -> Ints:
         """Return the (C, N) bin of each cell."""
-        if len(features) == 1 and len(
-            self.columns
-        ):  # one pass over all the edges beats a search in each column
-            passed = ~(
-                features[0, self._column_of_edge] <= self.edges
-            )  # every cell passes the NaN at the end
-            return np.asarray(
-                np.add.reduceat(passed, self.first_bins[:-1], dtype=np.intp) + (self.first_bins[:-1] - 1)
-            )[:, None]
+        if len(features) == 1 and len(self.columns):  # one pass over all the edges beats a search in each
+            below = features.take(self._column_of_edge) <= self.edges
+            n_below = np.add.reduceat(below, self.first_bins[:-1], dtype=np.intp)
+            return np.asarray(self._last_bins - n_below)[:, None]
         found = list(map(np.ndarray.searchsorted, self._edges_by_column, features.T[self.columns]))
-        return np.array(found, np.intp).reshape(-1, len(features)) + self.first_bins[:-1, None]
+        return np.array(found, np.intp).reshape(len(found), len(features)) + self.first_bins[:-1, None]
 
     def mapped(self, matrices: Floats) -> Self:
         return replace(self, weights=self.weights @ matrices)
@@ -67,5 +63,9 @@ class Forest:
         return np.repeat(self.columns, np.diff(self.first_bins))
 
     @cached_property
+    def _last_bins(self) -> Ints:
+        return self.first_bins[1:] - 1
+
+    @cached_property
     def _first_leaves(self) -> Ints:
-        return np.arange(0, self.leaves.size, self.leaves.shape[1])
+        return np.arange(0, self.leaves.size, self.leaves.shape[1])[None]

@@ -1,8 +1,8 @@
 """A fitted classifier of any method."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -11,13 +11,14 @@ from mtbayes.arrays import Floats
 from mtbayes.classify.classifier import softmax
 from mtbayes.classify.predictor.forest import Forest
 from mtbayes.classify.predictor.terms import Kernel, Linear, Splines
-from mtbayes.classify.predictor.transform import Transform
+from mtbayes.classify.predictor.transform import Transform, by_blocks
 from mtbayes.classify.predictor.views import Viewed, sketch
 from mtbayes.features import Features
 from mtbayes.progress import checkpoint
 
 Term = Linear | Splines | Kernel | Forest
-_ROWS_AT_ONCE, _VIEWED_AT_ONCE = 2048, 512
+_VIEWED_AT_ONCE = 512
+_CELLS_PER_ROW = 32  # so that a block of rows is long enough for every term, which cuts it further
 
 
 @dataclass(frozen=True)
@@ -72,27 +73,30 @@ class Predictor:
         if not isinstance(features, Features):
             features = Features(features)
         if task == len(self.linear.weights):
-            return self._borrowed_logits(features)
-        logits, (curved, viewed) = (
-            np.empty((len(features), self.linear.intercepts.shape[1])),
-            self._used_by_task[task],
-        )
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            rows, out = features.dense[start : start + _ROWS_AT_ONCE], logits[start : start + _ROWS_AT_ONCE]
-            z = self.transform.apply(rows, self.linear.weights.dtype)
-            out[:] = self.linear.logits(rows, z, task)
-            for term in curved:
-                out += term.logits(rows, z, task)
-        for each in viewed:
-            for block, some in _in_blocks(features):
-                logits[block] += each.logits(some, task)
+            shares, viewed = self._borrowed
+            logits = by_blocks(partial(self._mixed_logits, shares), features.dense, _CELLS_PER_ROW)
+            return _with_views(logits, viewed, features, 0)
+        logits = by_blocks(partial(self._dense_logits, task), features.dense, _CELLS_PER_ROW)
+        return _with_views(logits, self._used_by_task[task][1], features, task)
+
+    def _dense_logits(self, task: int, rows: Floats) -> Floats:
+        z = self.transform.apply(rows, self.linear.weights.dtype)
+        logits = self.linear.logits(rows, z, task).astype(float, copy=False)
+        for term in self._used_by_task[task][0]:
+            logits += term.logits(rows, z, task)
         return logits
 
-    def _borrowed_logits(self, features: Features) -> Floats:
+    def _mixed_logits(self, shares: Floats, rows: Floats) -> Floats:
+        lenders = np.flatnonzero(shares).tolist()
+        return np.asarray(sum(shares[task] * self._dense_logits(task, rows) for task in lenders))
+
+    @cached_property
+    def _borrowed(self) -> tuple[Floats, list[Viewed]]:
+        """Return each task's share in one never seen, and the views with their weights mixed as one task."""
         n_tasks = len(self.linear.weights)
         shares = np.full(n_tasks, 1 / n_tasks) if self.borrowing is None else self.borrowing
-        lenders = np.flatnonzero(shares).tolist()
-        return np.asarray(sum(shares[task] * self.logits(features, task) for task in lenders))
+        mix = shares.astype(np.float32)[None]
+        return shares, [replace(term, weights=np.tensordot(mix, term.weights, 1)) for term in self.viewed]
 
     def coordinates(self, features: Features) -> Floats:
         """Return (N, d) float32 coordinates, in which rows that are alike lie near each other.
@@ -117,6 +121,13 @@ class Predictor:
         constant = Linear.constant(offsets, len(self.transform.gain))
         terms: list[Term | Viewed] = [self.linear, *self.curved, *self.viewed]
         return self.of(self.transform, [constant, *(term.mapped(matrices) for term in terms)])
+
+
+def _with_views(logits: Floats, terms: list[Viewed], features: Features, task: int) -> Floats:
+    for term in terms:
+        for block, some in _in_blocks(features):
+            logits[block] += term.logits(some, task)
+    return logits
 
 
 def _in_blocks(features: Features) -> Iterator[tuple[slice, Features]]:

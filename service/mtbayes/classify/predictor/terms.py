@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from mtbayes.arrays import Floats, Ints
-from mtbayes.classify.predictor.transform import blocks
+from mtbayes.classify.predictor.transform import by_blocks
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Linear:
         return cls(np.zeros((1, dimension, intercepts.shape[1]), np.float32), intercepts)
 
     def logits(self, features: Floats, z: Floats, task: int) -> Floats:
-        logits: Floats = z @ self.weights[task] + self.intercepts[task]
+        logits: Floats = z.dot(self.weights[task]) + self.intercepts[task]
         return logits
 
     def mapped(self, matrices: Floats) -> Self:
@@ -82,9 +82,9 @@ class Landmarks:
 
     def apply(self, u: Floats, tasks: int | Ints) -> Floats:
         """Return the (N, H m) similarities of rows that are squashed and centred."""
-        values = np.concatenate([u, np.square(u) @ self.relevance], axis=1) @ self._with_lengths
+        values = np.concatenate([u, np.square(u).dot(self.relevance)], axis=1).dot(self._with_lengths)
         values += self.offsets[tasks]
-        return np.asarray(np.divide(1, values, out=values))
+        return np.asarray(np.reciprocal(values, out=values))
 
     @cached_property
     def _with_lengths(self) -> Floats:
@@ -111,10 +111,8 @@ class Kernel:
         return int(self.landmarks.cross.size // 8 + 2 * self.weights[0].size)  # a large product is faster
 
     def logits(self, features: Floats, z: Floats, task: int) -> Floats:
-        u, logits = squash(z) - self.centre, np.empty((len(z), self.weights.shape[2]), np.float32)
-        for block in blocks(len(z), self.weights.shape[1]):
-            np.matmul(self.landmarks.apply(u[block], task), self.weights[task], out=logits[block])
-        return logits
+        u, weights = squash(z) - self.centre, self.weights[task]
+        return by_blocks(lambda some: self.landmarks.apply(some, task).dot(weights), u, len(weights))
 
     def mapped(self, matrices: Floats) -> Self:
         return replace(self, weights=(self.weights @ matrices).astype(np.float32))

@@ -1,7 +1,8 @@
 """The map from a caller's rows to the coordinates that the learners work in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,18 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
     for start in range(0, n_rows, step):
         checkpoint()
         yield slice(start, start + step)
+
+
+def by_blocks(function: Callable[[Floats], Floats], rows: Floats, width: int) -> Floats:
+    """Return `function(rows)`, of which each row depends on one of these, computed in such slices."""
+    if len(rows) * width <= _BLOCK_CELLS:
+        return function(rows)
+    for block in blocks(len(rows), width):
+        part = function(rows[block])
+        if not block.start:
+            whole = np.empty((len(rows), *part.shape[1:]), part.dtype)
+        whole[block] = part
+    return whole
 
 
 @dataclass(frozen=True)
@@ -46,25 +59,32 @@ class Transform:
 
     def cells(self, features: Floats) -> Floats:
         """Return the (N, D) cells, which are still in the caller's units."""
-        numbers = np.maximum(features[:, : len(self.fill)], self.lower)
-        np.minimum(numbers, self.upper, out=numbers)
-        np.copyto(numbers, self.fill, where=np.isnan(numbers))
+        lower, upper, fill, _, _ = self._as_rows
+        numbers = np.maximum(features[:, : lower.size], lower)
+        np.minimum(numbers, upper, out=numbers)
+        np.copyto(numbers, fill, where=np.isnan(numbers))
         if not len(self.level_codes):
             return numbers
         return np.concatenate([numbers, features[:, self.level_columns] == self.level_codes], axis=1)
 
     def apply(self, features: Floats, dtype: DTypeLike = np.float32) -> Floats:
         """Return the (N, D) coordinates. Single precision is enough once offsets and units are gone."""
-        z = np.empty((len(features), len(self.gain)), dtype)
-        for block in blocks(*z.shape) if z.size else ():
-            cells = self.cells(features[block])
-            if self.roots:
-                cells = signed_root(cells) * self.gain
-                np.divide(cells, np.sqrt(np.vecdot(cells, cells) + TINY)[:, None], out=z[block])
-            else:
-                cells -= self.origin
-                np.multiply(cells, self.gain, out=z[block])
-        return z
+        return by_blocks(lambda rows: self._scaled(rows).astype(dtype, order="C"), features, len(self.gain))
+
+    def _scaled(self, features: Floats) -> Floats:
+        cells, (_, _, _, origin, gain) = self.cells(features), self._as_rows
+        if self.roots:
+            cells = signed_root(cells) * gain
+            cells /= np.sqrt(np.vecdot(cells, cells) + TINY)[:, None]
+        else:
+            cells -= origin
+            cells *= gain
+        return cells
+
+    @cached_property
+    def _as_rows(self) -> tuple[Floats, ...]:
+        """NumPy takes half the time on one row if it has nothing to broadcast."""
+        return tuple(one[None] for one in (self.lower, self.upper, self.fill, self.origin, self.gain))
 
 
 def signed_root(cells: Floats) -> Floats:
