@@ -76,6 +76,7 @@ def test_the_lane_follows_the_work_and_the_reply_not_the_size_of_the_request(lan
     picture = {"specification": {"tasks": RISK["tasks"] * 16, "correlation": 0}, "axes": axes}
     for one, expected in [
         (call(risk.bayes_risk, RISK), []),
+        (call(prediction.predict, one_row), ["store"]),
         (call(prediction.predict, one_row), []),
         (call(models.list_models), ["store"]),
         (call(prediction.predict, one_row, CSV), ["short"]),

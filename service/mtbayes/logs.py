@@ -3,7 +3,7 @@
 import logging
 import sys
 import traceback
-from typing import Any
+from typing import Any, TextIO
 
 import orjson
 
@@ -18,9 +18,7 @@ class Failure(Exception):
         if isinstance(error, cls):
             return error
         frames = traceback.extract_tb(error.__traceback__)
-        return cls(
-            type(error).__name__, [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
-        )
+        return cls(type(error).__name__, [f"{one.filename}:{one.lineno} {one.name}" for one in frames])
 
 
 class JsonFormatter(logging.Formatter):
@@ -32,10 +30,14 @@ class JsonFormatter(logging.Formatter):
         return orjson.dumps(line).decode()
 
 
-def configure_logs() -> None:
-    handler = logging.StreamHandler(sys.stderr)
+def json_handler(stream: TextIO) -> logging.Handler:
+    handler = logging.StreamHandler(stream)
     handler.setFormatter(JsonFormatter())
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    return handler
+
+
+def configure_logs() -> None:
+    logging.basicConfig(level=logging.WARNING, handlers=[json_handler(sys.stderr)], force=True)
     logging.captureWarnings(True)
     for name in ("mtbayes", "uvicorn.error"):
         logging.getLogger(name).setLevel(logging.INFO)

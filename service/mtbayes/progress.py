@@ -6,10 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
 
 from mtbayes.errors import Cancelled, MtbayesError, TimedOut
 
+T = TypeVar("T")
+
 _LEAST_ADVANCE = 0.001
+_TOO_LONG = "The computation ran past its time limit. Make it smaller, or run it as a job with more time."
 
 
 @dataclass
@@ -19,8 +23,19 @@ class Progress:
     fraction: float = 0.0
     cancelled: bool = False
     deadline: float = math.inf  # on the monotonic clock
-    on_advance: Callable[[float], object] | None = None
-    on_risk: Callable[[MtbayesError | None], object] | None = None
+    tell: Callable[[tuple[str, object]], object] = bool  # passes news to another process, if one waits
+
+    def run(self, work: Callable[[], T], seconds: float = math.inf) -> T:
+        """Run the work here, so that its checkpoints report to this and stop it at a time limit."""
+        self.deadline = time.monotonic() + seconds
+        with reporting_to(self):
+            checkpoint()
+            try:
+                return work()
+            except Exception:
+                raise
+            except BaseException as panic:  # Rust's, which would pass every handler
+                raise RuntimeError("a native library panicked") from panic
 
 
 _current: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -38,13 +53,12 @@ def reporting_to(progress: Progress) -> Iterator[None]:
 @contextmanager
 def if_it_dies(error: MtbayesError) -> Iterator[None]:
     """Have whoever waits for this process raise `error`, should the process die inside the block."""
-    progress = _current.get()
-    tell = progress.on_risk if progress and progress.on_risk else bool
-    tell(error)
+    progress = _current.get() or Progress()
+    progress.tell(("if it dies", error))
     try:
         yield
     finally:
-        tell(None)
+        progress.tell(("if it dies", None))
 
 
 def checkpoint(fraction: float = 0.0) -> None:
@@ -52,16 +66,12 @@ def checkpoint(fraction: float = 0.0) -> None:
 
     Progress never goes back, so inner loops call this with no argument. Outside the service it does nothing.
     """
-    progress = _current.get()
-    if progress is None:
+    if (progress := _current.get()) is None:
         return
     if progress.cancelled:
         raise Cancelled("The computation was cancelled.")
     if time.monotonic() > progress.deadline:
-        raise TimedOut(
-            "The computation ran past its time limit. Make it smaller, or run it as a job with more time."
-        )
+        raise TimedOut(_TOO_LONG)
     if fraction >= progress.fraction + _LEAST_ADVANCE:
         progress.fraction = float(fraction)
-        if progress.on_advance:
-            progress.on_advance(progress.fraction)
+        progress.tell(("progress", progress.fraction))

@@ -186,5 +186,5 @@ def test_warnings_in_a_header_are_printable_and_short():
     warnings = ["'âge\r\nSet-Cookie: a=\x7f\0\U0001f600' is far out." * 3] * 500
     header = _as_header(warnings)
     *shown, rest = json.loads(header)
-    assert re.fullmatch(rb"[ -~]{1000,2100}", header)
+    assert re.fullmatch(r"[ -~]{1000,2100}", header)
     assert (set(shown), rest) == ({warnings[0]}, f"The JSON reply has {500 - len(shown)} more.")

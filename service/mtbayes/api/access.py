@@ -2,16 +2,14 @@
 
 import hashlib
 import ipaddress
-from collections.abc import Mapping
 from functools import lru_cache
 
 from mtbayes.errors import ForeignOrigin, Unauthorized
 from mtbayes.settings import DEFAULT_OWNER, Settings
 
-Headers = Mapping[bytes, bytes]
+Headers = dict[bytes, bytes]
 
-_PROBES = ("/healthz", "/readyz")
-_PAGES = ("/", "/docs", "/openapi.json")
+_OPEN_PATHS = {"/healthz", "/readyz", "/", "/docs", "/openapi.json"}
 _PAGE_ASSETS = ("/static/", "/explorer/")
 
 
@@ -23,7 +21,7 @@ class Access:
 
     def owner(self, path: str, headers: Headers) -> str | None:
         """None on the routes that are open to all."""
-        if path in _PROBES or path in _PAGES or path.startswith(_PAGE_ASSETS):
+        if path in _OPEN_PATHS or path.startswith(_PAGE_ASSETS):
             return None
         if not self._owners:
             self._refuse_foreign_pages(headers)

@@ -35,12 +35,10 @@ def create_app(settings: Settings) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
-        stopping = threading.Event()
-        threading.Thread(target=keep_tidy, args=(storage, stopping), name="upkeep", daemon=True).start()
+        threading.Thread(target=keep_tidy, args=(storage,), name="upkeep", daemon=True).start()
         warm_up(PRELOADED)
         queue.start()
         yield
-        stopping.set()
         await asyncio.to_thread(queue.stop)
 
     pages = create_pages(cache(lambda: describe(route.operation for route in routes)), lifespan)

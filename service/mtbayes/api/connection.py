@@ -1,13 +1,14 @@
-"""Uvicorn's HTTP/1.1 connection, with three things that it lacks.
+"""Uvicorn's HTTP/1.1 connection, with four things that it lacks.
 
 It is closed when its client stalls: uvicorn times out only the gap between two requests. It refuses a head
-that goes on and on. And it declines an offer to upgrade to HTTP/2, as Java's client and `curl --http2` make,
-without losing the body. This leans on uvicorn's private state, so its version is pinned.
+that goes on and on. It declines an offer to upgrade to HTTP/2, as Java's client and `curl --http2` make,
+without losing the body. And it writes a reply's head and body in one system call.
+This leans on uvicorn's private state, so its version is pinned.
 """
 
 import asyncio
 import sys
-from typing import Any
+from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -20,11 +21,34 @@ _LEAST_BYTES = 1024  # what counts as progress, so that a trickle cannot hold a 
 _MOST_HEAD_BYTES = 2**17
 
 
+class _Buffered:
+    """A transport that holds what is written until the next turn of the event loop."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop, self._held = transport, loop, list[bytes]()
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        self._flush()  # whatever else is done to the transport comes after the writes
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._held:
+            self._loop.call_soon(self._flush)
+        self._held.append(data)
+
+    def _flush(self) -> None:
+        if self._held and not self.is_closing():
+            self._transport.writelines(self._held)
+        self._held = []
+
+
 class Connection(HttpToolsProtocol):
     stall_seconds: float  # set by the worker when it starts
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _Buffered(transport, self.loop))
         self._n_received, self._n_in_head, self._n_checks = 0, 0, 0
         self._last_state: object = None
         self._check()
@@ -76,8 +100,8 @@ class Connection(HttpToolsProtocol):
 
     def _refuse(self, error: MtbayesError) -> None:
         reply = problem_for(error)
-        headers = b"".join(b"%b: %b\r\n" % pair for pair in reply.all_headers())
-        self.transport.write(b"%b%b\r\n%b" % (STATUS_LINE[reply.status], headers, reply.body))
+        headers = b"".join(b"%b: %b\r\n" % pair for pair in reply.raw_headers)
+        self.transport.write(b"%b%b\r\n%b" % (STATUS_LINE[reply.status_code], headers, bytes(reply.body)))
         self.transport.abort()
 
     def _owed(self) -> tuple[str | None, object]:

@@ -63,5 +63,4 @@ async def _docs(request: Request) -> Response:
 
 
 async def _on_no_page(request: Request, error: Any) -> Response:
-    problem = no_route(["GET", "HEAD"] if error.status_code == 405 else [])
-    return Response(problem.body, problem.status, {n.decode(): v.decode() for n, v in problem.all_headers()})
+    return no_route(["GET", "HEAD"] if error.status_code == 405 else [])

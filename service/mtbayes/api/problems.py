@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from http import HTTPStatus
 
+from starlette.responses import Response
+
 from mtbayes import errors
-from mtbayes.api.exchange import Response
 from mtbayes.schemas.base import Reply, to_json
 
 MEDIA_TYPE = "application/problem+json"
@@ -28,10 +29,10 @@ _STATUS: dict[type, int] = {
     errors.Unavailable: 503,
 }
 _HEADERS = {
-    401: [(b"www-authenticate", b"Bearer")],
-    415: [(b"accept-encoding", b"gzip")],
-    429: [(b"retry-after", b"5")],
-    503: [(b"retry-after", b"1")],
+    401: {"www-authenticate": "Bearer"},
+    415: {"accept-encoding": "gzip"},
+    429: {"retry-after": "5"},
+    503: {"retry-after": "1"},
 }
 
 
@@ -46,11 +47,10 @@ class Problem(Reply):
     """The field, or the row and column, and what to do."""
 
 
-def problem(status: int, code: str, detail: str) -> Response:
-    body = Problem(
-        "about:blank", HTTPStatus(status).phrase, status, code, detail.encode(errors="replace").decode()
-    )
-    return Response(status, to_json(body), MEDIA_TYPE, [*_HEADERS.get(status, ())])
+def problem(status: int, code: str, detail: str, **headers: str) -> Response:
+    detail = detail.encode(errors="replace").decode()
+    body = to_json(Problem("about:blank", HTTPStatus(status).phrase, status, code, detail))
+    return Response(body, status, _HEADERS.get(status, headers), MEDIA_TYPE)
 
 
 def problem_for(error: errors.MtbayesError) -> Response:
@@ -63,6 +63,4 @@ def no_route(allowed: list[str]) -> Response:
     if not allowed:
         return problem(404, "not_found", "No route has this path. See /docs.")
     methods = ", ".join(allowed)
-    response = problem(405, "method_not_allowed", f"This path takes only {methods}. See /docs.")
-    response.headers.append((b"allow", methods.encode()))
-    return response
+    return problem(405, "method_not_allowed", f"This path takes only {methods}. See /docs.", allow=methods)

@@ -1,16 +1,16 @@
 """From a method and a path to an operation, and from its answer to a response."""
 
 import json
-import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from starlette.responses import Response
 from starlette.routing import compile_path
 
 from mtbayes import limits
 from mtbayes.api import metrics
-from mtbayes.api.exchange import Exchange, Response
+from mtbayes.api.exchange import Exchange
 from mtbayes.engine.call import Call
 from mtbayes.engine.operation import Operation
 
@@ -30,29 +30,26 @@ async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> R
     call = await read_call(operation, exchange)
     answer = await exchange.engine.answer(call, exchange.departure)
     if operation.status == 204:
-        return Response(204)
-    response = Response(operation.status, answer.result.body, call.media_type)
+        return Response(status_code=204)
+    result, headers = answer.result, {"vary": "Accept"} if operation.formats else {}
     if operation.cached or operation.method == "POST":
-        exchange.cache = "hit" if answer.hit else "miss"
-        response.headers.append((b"x-cache", b"hit" if answer.hit else b"miss"))
-    if operation.formats:
-        response.headers.append((b"vary", b"Accept"))
-    if answer.result.model_id and call.media_type != operation.media_type:
-        response.headers.append((b"x-model-id", answer.result.model_id.encode()))
-    if answer.result.warnings:
+        headers["x-cache"] = exchange.cache = "hit" if answer.hit else "miss"
+    if result.model_id and call.media_type != operation.media_type:
+        headers["x-model-id"] = result.model_id
+    if result.warnings:
         metrics.WARNED.labels(f"/{operation.name}").inc()
-        response.headers.append((b"x-warnings", _as_header(answer.result.warnings)))
-    return response
+        headers["x-warnings"] = _as_header(result.warnings)
+    return Response(result.body, operation.status, headers, call.media_type)
 
 
-def _as_header(warnings: Sequence[str]) -> bytes:
+def _as_header(warnings: Sequence[str]) -> str:
     """A JSON list in printable ASCII, of as many warnings as there is room for."""
     shown = list(warnings[:20])
     while len(json.dumps(shown)) > _MOST_HEADER_BYTES:
         shown.pop()
     if len(shown) < len(warnings):
         shown.append(f"The JSON reply has {len(warnings) - len(shown)} more.")
-    return json.dumps(shown).encode()
+    return json.dumps(shown)
 
 
 @dataclass(frozen=True)
@@ -72,9 +69,7 @@ class Router:
             if route.operation.method == "GET":
                 methods["HEAD"] = route
         self._fixed = {path: methods for path, methods in by_path.items() if "{" not in path}
-        self._patterns: list[tuple[re.Pattern[str], str, dict[str, Route]]] = [
-            (compile_path(path)[0], path, methods) for path, methods in by_path.items() if "{" in path
-        ]
+        self._patterns = [(compile_path(path)[0], path, by_path[path]) for path in by_path if "{" in path]
 
     def match(self, path: str) -> tuple[str, dict[str, Route], list[tuple[str, str]]]:
         """The path's pattern, its routes by method, and the parameters in it."""

@@ -4,13 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar, cast
 
 from mtbayes.engine.channel import dumps, loads
 from mtbayes.engine.isolation import ask_parent, run_isolated
 from mtbayes.engine.operation import JSON, Operation
-from mtbayes.limits import MIB
 from mtbayes.schemas.base import model_named_by, with_model
 from mtbayes.schemas.parsing import Parameters, parse_request
 from mtbayes.settings import Settings
@@ -21,7 +20,10 @@ T = TypeVar("T")
 Body = bytes | memoryview  # a view is large, so only a child reads it, and there it is bytes
 
 _WORTH_SHARING_SECONDS = 0.2
-_TINY_BYTES, _CHILD_MEMORY_BYTES = 2048, 32 * MIB
+_TINY_BYTES = 2048
+
+_parse_tiny: Any = lru_cache(maxsize=256)(parse_request)  # parsing is a third of a reply from the cache
+_storage = cache(Storage)  # a child's own
 
 
 @dataclass(slots=True)
@@ -58,9 +60,6 @@ class Call:
         return self.request
 
 
-_parse_tiny: Any = lru_cache(maxsize=256)(parse_request)  # parsing is half the cost of a reply from the cache
-
-
 @dataclass(slots=True)
 class Answer:
     result: Result
@@ -68,26 +67,13 @@ class Answer:
     hit: bool = False
 
 
-def from_memory(workspace: Workspace, key: str) -> Answer | None:
-    result = workspace.results.recall(workspace.owner, key)
-    return Answer(result, None, hit=True) if result and workspace.still_has(result) else None
-
-
-def _from_the_store(workspace: Workspace, key: str) -> Answer | None:
-    result = workspace.results.fetch(workspace.owner, key)
-    return Answer(result, key, hit=True) if result and workspace.still_has(result) else None
-
-
 def advance(
-    workspace: Workspace,
-    call: Call,
-    allowance: float,
-    recall: Callable[[Workspace, str], Answer | None] = from_memory,
+    workspace: Workspace, call: Call, allowance: float, recall: Callable[[str, str], Result | None]
 ) -> Answer | Call:
     """Parse, look in the cache, estimate, and run. A call that needs over `allowance` seconds comes back."""
     request = call.resolve(workspace)
-    if call.key and (answer := recall(workspace, call.key)):
-        return answer
+    if call.key and (result := recall(call.owner, call.key)) and workspace.still_has(result):
+        return Answer(result, call.key, hit=True)
     call.seconds = call.operation.work(request, workspace).total_seconds(call.media_type)
     if call.seconds > allowance:
         return call
@@ -96,37 +82,26 @@ def advance(
 
 def advance_briefly(workspace: Workspace, call: Call, allowance: float) -> Answer | Call:
     """In a short child, whose cache is the server's."""
-    step = advance(workspace, call, allowance, lambda _, key: ask_parent(key))
-    return (
-        step
-        if isinstance(step, Answer)
-        else replace(call, body=b"", request=None, pickled=dumps(call.request))
-    )
+    if isinstance(step := advance(workspace, call, allowance, lambda _, key: ask_parent(key)), Answer):
+        return step
+    return replace(call, body=b"", request=None, pickled=dumps(call.request))
 
 
 def advance_to_the_end(workspace: Workspace, call: Call) -> Answer:
     """In a long child or a job. Costly replies pass between workers through the store."""
-    start, answer = time.monotonic(), cast(Answer, advance(workspace, call, math.inf, _from_the_store))
+    start, results = time.monotonic(), workspace.storage.results
+    answer = cast(Answer, advance(workspace, call, math.inf, results.fetch))
     is_costly = answer.result.saved or time.monotonic() - start > _WORTH_SHARING_SECONDS
     if call.key and is_costly and not answer.hit:
-        workspace.results.share(call.owner, call.key, answer.result)
+        results.share(call.owner, call.key, answer.result)
     return answer
 
 
-def run_in_child(workspace: Workspace, step: Callable[..., T], *args: Any) -> T:
+def run_in_child(storage: Storage, owner: str, step: Callable[..., T], *args: Any, **hooks: Any) -> T:
     """Run `step(workspace, *args)` in a child process, which opens the same store for the same owner."""
-    arguments = (workspace.settings, workspace.owner, step, *args)
-    return cast(
-        T, run_isolated(_open_and_run, *arguments, on_question=lambda key: from_memory(workspace, key))
-    )
+    recall = partial(storage.results.recall, owner)
+    return cast(T, run_isolated(_open_and_run, storage.settings, owner, step, *args, answer=recall, **hooks))
 
 
 def _open_and_run(settings: Settings, owner: str, step: Callable[..., Any], *args: Any) -> Any:
     return step(Workspace(_storage(settings), owner), *args)
-
-
-@cache
-def _storage(settings: Settings) -> Storage:
-    """A child's own. It keeps only small things from a folder, whose large files it maps at little cost."""
-    small = {"object_memory_bytes": min(settings.object_memory_bytes, _CHILD_MEMORY_BYTES)}
-    return Storage(settings if settings.store_url else settings.model_copy(update=small))

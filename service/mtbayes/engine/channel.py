@@ -6,7 +6,6 @@ its GIL while they pass, as it would with the pipes of `multiprocessing`.
 
 import io
 import pickle
-import select
 import socket
 import struct
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 _BUFFERS = (bytes, bytearray, memoryview, pickle.PickleBuffer)
-_LARGE_BYTES, _HUGE_BYTES, _MOST_AT_ONCE_BYTES = 2**16, 2**26, 2**30
+_LARGE_BYTES, _HUGE_BYTES = 2**16, 2**26
 
 
 def dumps(value: Any) -> list[Any]:
@@ -55,6 +54,7 @@ class _Unpickler(pickle.Unpickler):
 class Channel:
     def __init__(self, connected: socket.socket, is_parent: bool = False) -> None:
         self.socket, self._is_parent = connected, is_parent
+        self._file = connected.makefile("rb", 1)  # it reads nothing ahead, so the socket can be polled
 
     def send(self, message: Any) -> None:
         parts = dumps(message)
@@ -65,24 +65,10 @@ class Channel:
         [n_parts] = struct.unpack("q", self._read(8))
         return loads([self._read(size) for size in struct.unpack(f"{n_parts}q", self._read(8 * n_parts))])
 
-    def has_message(self, milliseconds: int) -> bool:
-        poller = select.poll()
-        poller.register(self.socket, select.POLLIN)
-        return bool(poller.poll(milliseconds))
-
     def _read(self, n_bytes: int) -> Any:
         """Bytes, but for a view of NumPy's huge pages where freeing a gigabyte would stall the server."""
-        if self._is_parent and n_bytes > _HUGE_BYTES:
-            view = unfilled = np.empty(n_bytes, np.uint8).data
-            while unfilled:
-                if not (count := self.socket.recv_into(unfilled[:_MOST_AT_ONCE_BYTES])):
-                    raise EOFError
-                unfilled = unfilled[count:]
-            return view
-        pieces = []
-        while n_bytes:
-            pieces.append(self.socket.recv(min(n_bytes, _MOST_AT_ONCE_BYTES), socket.MSG_WAITALL))
-            if not pieces[-1]:
-                raise EOFError
-            n_bytes -= len(pieces[-1])
-        return b"".join(pieces)
+        view = np.empty(n_bytes, np.uint8).data if self._is_parent and n_bytes > _HUGE_BYTES else None
+        data = view[: self._file.readinto(view)] if view else self._file.read(n_bytes)
+        if len(data) < n_bytes:
+            raise EOFError
+        return data

@@ -12,7 +12,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from mtbayes.engine.call import Answer, Call, advance, advance_briefly, advance_to_the_end, run_in_child
 from mtbayes.engine.gathering import Gatherer
@@ -22,21 +22,19 @@ from mtbayes.schemas.base import to_json
 from mtbayes.storage.results import Result
 from mtbayes.storage.workspace import Storage, Workspace, WouldWait
 
-T = TypeVar("T")
-
 _INLINE_BYTES = 32 * 1024
 _INLINE_SECONDS, _SHORT_SECONDS = 0.001, 1.0
 _SHORT_PATIENCE_SECONDS = 10  # past this the estimate was wrong, and the call starts again in the long lane
 _THREADS, _QUEUE = 16, 512
 
-_gatherer = cache(Gatherer[Any, Any])  # one for each operation
+_gatherer = cache(Gatherer)  # one for each operation
 
 
 class Engine:
     def __init__(self, storage: Storage) -> None:
         self.storage, settings = storage, storage.settings
         patience = min(_SHORT_PATIENCE_SECONDS, settings.request_seconds)
-        self._threads = Pool("store", _THREADS, _QUEUE, settings.request_seconds)
+        self.threads = Pool("store", _THREADS, _QUEUE, settings.request_seconds)  # for work that waits
         self._short = Pool("short", max(settings.threads, 2), _QUEUE, patience)
         self._long = Pool("long", settings.threads, settings.max_queue, settings.request_seconds)
 
@@ -56,30 +54,25 @@ class Engine:
             self.storage.results.remember(call.owner, step.key, step.result)
         return step
 
-    async def on_a_thread(self, work: Callable[[], T], departure: Departure) -> T:
-        """For work that waits, and hardly computes."""
-        return await self._threads.run(work, departure)
-
     async def _in_the_server(self, call: Call, departure: Departure) -> Answer | Call:
-        workspace, run_many = Workspace(self.storage, call.owner, may_wait=False), call.operation.run_many
-        if call.operation.takes_json and not call.operation.cached:
-            # Waiting requests are all parsed, and then all run: each stage's code stays in the CPU's cache.
-            call.read()
+        workspace, recall = Workspace(self.storage, call.owner, may_wait=False), self.storage.results.recall
+        if not (run_many := call.operation.run_many):
+            call.read()  # for all waiting requests, before any is run: each stage stays in the CPU's cache
             await asyncio.sleep(0)
         try:
-            step = advance(workspace, call, 0 if run_many else _INLINE_SECONDS)
+            step = advance(workspace, call, 0 if run_many else _INLINE_SECONDS, recall)
             if run_many and step is call and call.seconds <= _INLINE_SECONDS:
                 return Answer(Result(to_json(await _gatherer(run_many).reply_to(call.request))), call.key)
             return step
         except WouldWait:
             workspace.may_wait = True
-        return await self.on_a_thread(partial(advance, workspace, call, _INLINE_SECONDS), departure)
+        return await self.threads.run(partial(advance, workspace, call, _INLINE_SECONDS, recall), departure)
 
     async def _in_a_child(
         self, pool: Pool, departure: Departure, step: Callable[..., Answer | Call], call: Call, *args: Any
     ) -> Answer | Call:
         """Equal calls in flight share one run. To all but the first, its reply is a hit."""
-        work = partial(run_in_child, Workspace(self.storage, call.owner), step, call, *args)
-        joined = pool.is_running(flight := call.key and (call.owner, call.key))
+        work = partial(run_in_child, self.storage, call.owner, step, call, *args)
+        joined = (flight := call.key and (call.owner, call.key)) in pool.flights
         outcome = await pool.run(work, departure, flight)
         return replace(outcome, hit=True) if joined and isinstance(outcome, Answer) else outcome

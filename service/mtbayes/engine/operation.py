@@ -3,7 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar, cast, get_type_hints
 
@@ -29,16 +29,8 @@ class Work:
     reply_numbers: int = 0  # how many numbers and labels the reply holds
 
     def total_seconds(self, media_type: str) -> float:
-        return (
-            self.seconds
-            + self.reply_numbers * _SECONDS_PER_NUMBER_WRITTEN
-            + _FORMAT_SECONDS.get(media_type, 0)
-        )
-
-
-def long_work(request: Request, workspace: Workspace) -> Work:
-    """The estimate for work that always queues with the fits."""
-    return Work(math.inf)
+        writing = self.reply_numbers * _SECONDS_PER_NUMBER_WRITTEN + _FORMAT_SECONDS.get(media_type, 0)
+        return self.seconds + writing
 
 
 def no_work(request: Request, workspace: Workspace) -> Work:
@@ -49,17 +41,17 @@ def no_work(request: Request, workspace: Workspace) -> Work:
 @dataclass(frozen=True, eq=False)
 class Operation(Generic[R, P]):
     name: str  # its path without the first slash, and its name in /jobs
-    method: str
+    tag: str
     run: Callable[[R, Workspace], P]
     request: type[R]
     reply: Any  # a type
     status: int
-    media_type: str  # unless `Accept` prefers one of the formats
-    tag: str
-    work: Callable[[R, Workspace], Work]
-    formats: Mapping[str, Callable[[R, P, Workspace], bytes]]  # by media type
     cached: bool
-    run_many: Callable[[Sequence[R]], Sequence[P]] | None  # for tiny requests that need no workspace
+    method: str
+    work: Callable[[R, Workspace], Work] = lambda *_: Work(math.inf)  # by default it queues with the fits
+    media_type: str = JSON  # unless `Accept` prefers one of the formats
+    formats: Mapping[str, Callable[[R, P, Workspace], bytes]] = field(default_factory=dict)  # by media type
+    run_many: Callable[[Sequence[R]], Sequence[P]] | None = None  # for tiny requests that need no workspace
 
     @cached_property
     def takes_json(self) -> bool:
@@ -88,40 +80,19 @@ class Operation(Generic[R, P]):
 
 
 def operation(
-    name: str,
-    tag: str,
-    *,
-    method: str = "POST",
-    work: Callable[[Any, Workspace], Work] = long_work,
-    media_type: str = JSON,
-    formats: Mapping[str, Callable[[Any, Any, Workspace], bytes]] | None = None,
-    cached: bool | None = None,
-    run_many: Callable[[Sequence[Any]], Sequence[Any]] | None = None,
+    name: str, tag: str, method: str = "POST", **options: Any
 ) -> Callable[[Callable[[R, Workspace], P]], Operation[R, P]]:
     """The function's name is the operation id, its docstring the description, its annotations the schemas.
 
-    A function that returns None replies 204, and bytes go out as they are.
-    By default, only a POST of JSON is cached. If the reply has a field `warnings`, they also go in a header,
-    for callers who asked for CSV or a picture, and /metrics counts the reply.
+    The options are fields of `Operation`. A function that returns None replies 204, and bytes go out as they
+    are. By default, only a POST of JSON is cached. If the reply has a field `warnings`, they also go in a
+    header, for callers who asked for CSV or a picture, and /metrics counts the reply.
     """
 
     def decorate(run: Callable[[R, Workspace], P]) -> Operation[R, P]:
         request, _, reply = get_type_hints(run, include_extras=True).values()
-        is_cached = method == "POST" and not issubclass(request, Query) if cached is None else cached
         status = 204 if reply is type(None) else 200
-        return Operation(
-            name,
-            method,
-            run,
-            request,
-            reply,
-            status,
-            media_type,
-            tag,
-            work,
-            formats or {},
-            is_cached,
-            run_many,
-        )
+        options.setdefault("cached", method == "POST" and not issubclass(request, Query))
+        return Operation(name, tag, run, request, reply, status, method=method, **options)
 
     return decorate

@@ -9,10 +9,9 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
-from mtbayes.errors import Unavailable
 from mtbayes.jobs.records import Job, pending_jobs
 from mtbayes.jobs.runner import run_job
-from mtbayes.logs import log
+from mtbayes.jobs.upkeep import tried_again_later
 from mtbayes.storage.workspace import Storage
 
 _POLL_SECONDS = 2
@@ -20,24 +19,21 @@ _POLL_SECONDS = 2
 
 class EmbeddedQueue:
     def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-        self._locks = storage.settings.data_dir / "locks"
+        self.storage, self._locks = storage, storage.settings.data_dir / "locks"
         self._arrivals, self._stopping = threading.Semaphore(0), threading.Event()
-        self._threads = [
-            threading.Thread(target=self._work, name="jobs", daemon=True)
-            for _ in range(storage.settings.threads)
-        ]
+        self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
-        for thread in self._threads:
-            thread.start()
+        for _ in range(self.storage.settings.threads):
+            self._threads.append(threading.Thread(target=self._work, name="jobs", daemon=True))
+            self._threads[-1].start()
 
     def stop(self) -> None:
         """Running jobs go back to the queue."""
         self._stopping.set()
         self._arrivals.release(len(self._threads))
         for thread in self._threads:
-            thread.join(self._storage.settings.drain_seconds)
+            thread.join(self.storage.settings.drain_seconds)
 
     def check(self) -> None:
         """It depends on nothing but the store."""
@@ -50,13 +46,9 @@ class EmbeddedQueue:
 
     def _work(self) -> None:
         while not self._stopping.is_set():
-            try:
-                if any(self._try(job) for job in pending_jobs(self._storage)):
+            with tried_again_later("a job"):
+                if any(self._try(job) for job in pending_jobs(self.storage)):
                     continue
-            except (Unavailable, OSError):
-                log.warning("jobs wait for the store")
-            except Exception:
-                log.exception("a job could not be started")
             self._arrivals.acquire(timeout=_POLL_SECONDS)
 
     def _try(self, job: Job) -> bool:

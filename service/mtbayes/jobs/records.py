@@ -33,31 +33,13 @@ class State:
     model_id: str | None = None  # where the request's alias pointed when the job was accepted
 
 
-@dataclass(frozen=True)
 class Job:
-    storage: Storage
-    owner: str
-    id: str
-
-    def __post_init__(self) -> None:
-        if not ID.fullmatch(self.id):
+    def __init__(self, storage: Storage, owner: str, job_id: str) -> None:
+        if not ID.fullmatch(job_id):
             raise NotFound(_NO_SUCH_JOB)
-
-    @property
-    def name(self) -> str:
-        return f"{self.owner}/{self.id}"
-
-    @property
-    def _request(self) -> str:
-        return f"{QUEUE_FOLDER}/{self.name}"
-
-    @property
-    def _state(self) -> str:
-        return f"{JOBS_FOLDER}/{self.name}.state"
-
-    @property
-    def _outcome(self) -> str:
-        return f"{JOBS_FOLDER}/{self.name}.outcome"
+        self.storage, self.owner, self.id, self.name = storage, owner, job_id, f"{owner}/{job_id}"
+        self._objects, self._request = storage.objects, f"{QUEUE_FOLDER}/{self.name}"
+        self._state, self._outcome = (f"{JOBS_FOLDER}/{self.name}.{part}" for part in ("state", "outcome"))
 
     def create(self, state: State, call: Call) -> None:
         """`call` is that of the route which took the submission."""
@@ -67,30 +49,28 @@ class Job:
             pieces = sealed(to_json([state.reply.operation, query]), b"\0", call.body)
         self.storage.quota.claim(self.owner, {self._request: sum(map(len, pieces))})
         self.write_state(state, durable=True)
-        self.storage.objects.put(self._request, *pieces)
+        self._objects.put(self._request, *pieces)
 
     def call(self) -> Call:
         """What the job runs."""
-        stored, model_id = self.storage.objects.get(self._request), self.read_state().model_id
+        stored, model_id = self._objects.get(self._request), self.read_state().model_id
         if (end := stored.find(b"\0")) < 0:
-            submission = parse(JobRequest, stored[:]).root
-            return Call(
-                RUNNABLE[submission.operation], self.owner, request=submission.request, model_id=model_id
-            )
+            job = parse(JobRequest, stored[:]).root
+            return Call(RUNNABLE[job.operation], self.owner, request=job.request, model_id=model_id)
         if unsealed(stored) is None:  # most of a file would be read as if it were all
             raise Unopenable("The stored file of this job is damaged. Submit the job again.")
         name, query = orjson.loads(stored[DIGEST_LENGTH:end])
         return Call(RUNNABLE[name], self.owner, stored[end + 1 :], query, model_id=model_id)
 
     def is_pending(self) -> bool:
-        return self.storage.objects.exists(self._request)
+        return self._objects.exists(self._request)
 
     def write_state(self, state: State, durable: bool = False) -> None:
-        self.storage.objects.put(self._state, to_json(state), durable=durable)
+        self._objects.put(self._state, to_json(state), durable=durable)
 
     def read_state(self) -> State:
         try:
-            state = orjson.loads(self.storage.objects.get(self._state)[:])
+            state = orjson.loads(self._objects.get(self._state)[:])
             return State(**state | {"reply": JobReply(**state["reply"])})
         except FileNotFoundError:
             raise NotFound(_NO_SUCH_JOB) from None
@@ -98,12 +78,12 @@ class Job:
             return State(JobReply(self.id, "", "queued", 0.0, timestamp(time.time())), attempts=1)
 
     def has_ended(self) -> bool:
-        return self.storage.objects.exists(self._outcome)
+        return self._objects.exists(self._outcome)
 
     def outcome(self) -> Body | None:
         """The JSON of the last reply. If that is damaged, the job has failed."""
         try:
-            stored = self.storage.objects.get(self._outcome)
+            stored = self._objects.get(self._outcome)
         except FileNotFoundError:
             return None
         if content := unsealed(stored):
@@ -116,19 +96,15 @@ class Job:
     def finish(self, reply: JobReply, result: bytes = b"null") -> None:
         """`result` is JSON, and may be large, so it is spliced in."""
         before, key, after = to_json(reply).partition(b'"result":null')
-        self.storage.objects.put_if_absent(self._outcome, *sealed(before + key[:-4], result, after))
+        self._objects.put(self._outcome, *sealed(before + key[:-4], result, after), overwrite=False)
         self.leave_queue()
 
     def leave_queue(self) -> None:
-        self.storage.objects.delete(self._request)
+        self._objects.delete(self._request)
 
     def forget(self) -> None:
-        self.storage.objects.delete(self._state)
-        self.storage.objects.delete(self._outcome)
-
-
-def job_named(storage: Storage, name: str) -> Job:
-    return Job(storage, *name.split("/"))
+        self._objects.delete(self._state)
+        self._objects.delete(self._outcome)
 
 
 def pending_jobs(storage: Storage, owner: str = "") -> list[Job]:
@@ -137,9 +113,8 @@ def pending_jobs(storage: Storage, owner: str = "") -> list[Job]:
 
 
 def forget_old_jobs(storage: Storage) -> None:
-    pending = set(pending_jobs(storage))
-    for job, last_change in dict(_files(storage, JOBS_FOLDER)).items():
-        if job not in pending and last_change < time.time() - storage.settings.result_ttl_seconds:
+    for job, last_change in {job.name: (job, at) for job, at in _files(storage, JOBS_FOLDER)}.values():
+        if last_change < time.time() - storage.settings.result_ttl_seconds and not job.is_pending():
             job.forget()
 
 

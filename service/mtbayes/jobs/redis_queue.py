@@ -17,9 +17,9 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from mtbayes.errors import Unavailable
-from mtbayes.jobs.records import Job, job_named, pending_jobs
+from mtbayes.jobs.records import Job, pending_jobs
 from mtbayes.jobs.runner import run_job
-from mtbayes.logs import log
+from mtbayes.jobs.upkeep import tried_again_later
 from mtbayes.storage.workspace import Storage
 
 _DEAD_AFTER_MILLISECONDS = 10_000  # without a worker's heartbeat
@@ -36,7 +36,7 @@ def _reaching_redis() -> Iterator[None]:
 
 class RedisQueue:
     def __init__(self, storage: Storage, url: str) -> None:
-        self._storage, self._stopping = storage, threading.Event()
+        self.storage, self._stopping = storage, threading.Event()
         self._redis = redis.Redis.from_url(
             url, socket_timeout=2, socket_connect_timeout=2, retry=Retry(NoBackoff(), 1)
         )
@@ -75,24 +75,22 @@ class RedisQueue:
         with _reaching_redis():
             if self._redis.set(mark, 1, nx=True, ex=_RECOVERY_SECONDS):  # it lapses if the sending fails
                 self._actor.send(job.name)
-                self._redis.expire(mark, self._storage.settings.result_ttl_seconds + 86400)
+                self._redis.expire(mark, self.storage.settings.result_ttl_seconds + 86400)
 
     def work_until_stopped(self) -> None:
-        settings = self._storage.settings
+        settings = self.storage.settings
         worker = dramatiq.Worker(self._broker, worker_threads=settings.threads, worker_timeout=100)
         worker.queue_prefetch = settings.threads  # it takes no job that it cannot start
         worker.start()
         while not self._stopping.is_set():
-            try:
-                for job in pending_jobs(self._storage):
+            with tried_again_later("announcing jobs"):
+                for job in pending_jobs(self.storage):
                     self.announce(job)
-            except Unavailable as error:
-                log.warning(str(error))
             self._stopping.wait(_RECOVERY_SECONDS)
         worker.stop(timeout=1000 * settings.drain_seconds)
 
     def _run(self, name: str) -> None:
         with suppress(Unavailable):
-            if run_job(job_named(self._storage, name), self._stopping):
+            if run_job(Job(self.storage, *name.split("/")), self._stopping):
                 return
         raise dramatiq.Retry

@@ -20,6 +20,8 @@ JobJson = Annotated[Body, documented_as(JobReply)]
 
 
 class Queue(Protocol):
+    storage: Storage
+
     def start(self) -> None: ...
     def stop(self) -> None: ...
     def check(self) -> None: ...
@@ -58,17 +60,16 @@ def _file_submission(target: Operation[Any, Any]) -> Operation[Any, Any]:
 
     submit.__name__ = f"submit_{target.run.__name__}_job"
     submit.__doc__ = f"As POST /{target.name}, in the background."
-    return replace(
-        submit_job, name=f"jobs/{target.name}", run=submit, request=with_time_limit(target.request)
-    )
+    schema = with_time_limit(target.request)
+    return replace(submit_job, name=f"jobs/{target.name}", run=submit, request=schema)
 
 
 SUBMISSIONS = [submit_job, *(_file_submission(one) for one in RUNNABLE.values() if one.takes_file)]
 
 
-def accept(call: Call, terms: Terms, queue: Queue, workspace: Workspace) -> JobReply:
-    storage, settings = workspace.storage, workspace.settings
-    job = Job(storage, workspace.owner, secrets.token_hex(16))
+def accept(call: Call, terms: Terms, queue: Queue) -> JobReply:
+    storage, settings = queue.storage, queue.storage.settings
+    job = Job(storage, call.owner, secrets.token_hex(16))
     reply = JobReply(job.id, terms.operation, "queued", 0.0, timestamp(time.time()))
     with queue.admission(job.owner):
         if len(pending_jobs(storage, job.owner)) >= settings.max_jobs:

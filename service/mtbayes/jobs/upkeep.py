@@ -1,6 +1,8 @@
 """Removing what has expired."""
 
-import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mtbayes.errors import Unavailable
 from mtbayes.jobs.records import forget_old_jobs
@@ -10,15 +12,21 @@ from mtbayes.storage.workspace import Storage
 _SECONDS_BETWEEN_ROUNDS = 600
 
 
-def keep_tidy(storage: Storage, stopping: threading.Event) -> None:
+@contextmanager
+def tried_again_later(chore: str) -> Iterator[None]:
+    """Log a failure in the background, and go on."""
+    try:
+        yield
+    except (Unavailable, OSError):
+        log.warning("%s waits for the store or the queue", chore)
+    except Exception:
+        log.exception("%s failed", chore)
+
+
+def keep_tidy(storage: Storage) -> None:
     settings = storage.settings
-    pause = min(_SECONDS_BETWEEN_ROUNDS, settings.dataset_ttl_seconds, settings.result_ttl_seconds)
-    while not stopping.is_set():
-        try:
+    while True:
+        with tried_again_later("upkeep"):
             storage.remove_expired()
             forget_old_jobs(storage)
-        except Unavailable:
-            log.warning("upkeep waits for the store")
-        except Exception:
-            log.exception("upkeep failed")
-        stopping.wait(pause)
+        time.sleep(min(_SECONDS_BETWEEN_ROUNDS, settings.dataset_ttl_seconds, settings.result_ttl_seconds))

@@ -1,7 +1,6 @@
 """The stored form of a model or a data set: one `.npz` of arrays and JSON, which `numpy.load` opens."""
 
 import io
-import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,18 +11,15 @@ from typing import IO, Any, Generic, TypeVar, cast
 import numpy as np
 import orjson
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 
 from mtbayes.arrays import Arrays
 from mtbayes.errors import Unopenable
-from mtbayes.storage.objects import Blob
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
 # A change to what is stored raises this, and each kind's `from_archive` migrates the older versions.
 FORMAT_VERSION = 2
-_LOCAL_HEADER_BYTES, _ALIGNMENT = 30, 64
 _USUAL_DESCRIPTION_BYTES = 2**15
 
 
@@ -57,35 +53,31 @@ class _Pieces(list[memoryview]):
 
 
 def pack(archive: Archive) -> list[memoryview]:
-    """The file, in pieces."""
+    """The file, in pieces. `numpy.savez` would copy every array."""
     documents = {"description": archive.description | {"format": FORMAT_VERSION}, "details": archive.details}
     as_bytes = {name: np.frombuffer(orjson.dumps(document), np.uint8) for name, document in documents.items()}
     pieces = _Pieces()
     with zipfile.ZipFile(cast(IO[bytes], pieces), "w") as file:
         for name, array in (as_bytes | archive.arrays).items():
             array = np.asarray(array, order="C")
-            # Padding in the header aligns the array, so that it can be used where it lies.
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            padding = -(sum(map(len, pieces)) + _LOCAL_HEADER_BYTES + len(entry.filename) + 4) % _ALIGNMENT
-            entry.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
-            with file.open(entry, "w") as member:
+            with file.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
                 member.write(array.reshape(-1).view(np.uint8).data)
     return pieces
 
 
-def unpack(data: Blob) -> Archive:
-    """The arrays are read-only views of `data`. Every byte that they depend on is checked."""
-    view, arrays = memoryview(data), {}
-    with _noticing_damage():
-        members = zipfile.ZipFile(
-            io.BytesIO(data) if isinstance(data, bytes) else cast(IO[bytes], data)
-        ).filelist
-        _require(len(members) == int.from_bytes(data[-12:-10], "little"))  # as the file's last record says
-        for member in members:
-            name, content = _member(view[member.header_offset :])
-            _require(name == member.filename)
-            arrays[name.removesuffix(".npy")] = _array(content[: member.file_size], member.CRC)
+def unpack(source: bytes | IO[bytes]) -> Archive:
+    """The arrays are read-only. Every byte that they depend on is checked."""
+    file, arrays = io.BytesIO(source) if isinstance(source, bytes) else source, {}
+    with _noticing_damage(), zipfile.ZipFile(file) as members:
+        # A caller's file must not unpack to more than its size, and a damaged list must not lose a member.
+        _require(sum(one.file_size for one in members.filelist) < file.seek(-12, io.SEEK_END))
+        _require(len(members.filelist) == int.from_bytes(file.read(2), "little"))
+        for name in members.namelist():
+            with members.open(name) as member:
+                arrays[name.removesuffix(".npy")] = array = npy.read_array(member)
+                _require(not member.read())  # the CRC is checked at the end
+            array.flags.writeable = False
         description, details = (orjson.loads(arrays.pop(name).data) for name in ("description", "details"))
     version = description["format"]
     return Archive(_current(description), details, arrays, version)
@@ -98,24 +90,10 @@ def read_description(start_of: Callable[[int], bytes], n_bytes: int = _USUAL_DES
     if not end and len(start) == n_bytes:
         return read_description(start_of, 8 * n_bytes)
     with _noticing_damage():
-        [crc] = struct.unpack_from("<I", start, end + 4)
-        description = orjson.loads(_array(_member(memoryview(start)[:end])[1], crc).data)
+        member = start[start.index(npy.MAGIC_PREFIX) : end]
+        _require(zlib.crc32(member).to_bytes(4, "little") == start[end + 4 : end + 8])
+        description = orjson.loads(np.load(io.BytesIO(member)).data)
     return _current(description)
-
-
-def _member(view: memoryview) -> tuple[str, memoryview]:
-    """The name in the header that starts the view, and all that follows that header."""
-    name_length, extra_length = struct.unpack_from("<HH", view, _LOCAL_HEADER_BYTES - 4)
-    rest = view[_LOCAL_HEADER_BYTES:]
-    return bytes(rest[:name_length]).decode(), rest[name_length + extra_length :]
-
-
-def _array(content: memoryview, crc: int) -> NDArray[Any]:
-    _require(zlib.crc32(content) == crc)
-    header = io.BytesIO(content[:4096])
-    npy.read_magic(header)
-    shape, _, dtype = npy.read_array_header_1_0(header)
-    return np.require(np.frombuffer(content[header.tell() :], dtype).reshape(shape), requirements="A")
 
 
 def _current(description: Json) -> Json:

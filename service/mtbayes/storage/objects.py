@@ -1,14 +1,16 @@
 """Named blobs in a folder or a bucket. A write is atomic: a reader sees all of it or nothing."""
 
+import io
 import mmap
 import os
+import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, from_url
@@ -19,6 +21,7 @@ from mtbayes.logs import log
 from mtbayes.progress import checkpoint
 
 Blob = bytes | mmap.mmap
+Piece = bytes | memoryview
 
 _QUICK_RETRIES: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=5)}
 # `timeout` covers a whole download, so it is as good as off. The time limit of the request or job ends one.
@@ -64,60 +67,49 @@ class Objects:
     def check(self) -> None:
         """The store takes writes, and refuses to overwrite when told so: that is how a job ends just once."""
         self.put("readiness", b"ok", durable=False)
-        with suppress(AlreadyExistsError), _reaching_the_store(AlreadyExistsError):
-            self._store.put("readiness", b"ok", mode="create")
-            raise OSError("it ignores conditional writes (If-None-Match)")
-
-    def put(self, path: str, *pieces: bytes | memoryview, durable: bool = True) -> None:
-        """With `durable`, a folder's file also survives a power cut."""
         with _reaching_the_store():
-            if sum(map(len, pieces)) <= _PART_BYTES:
-                self._store.put(path, b"".join(pieces), use_multipart=False)
+            if self.put("readiness", b"ok", durable=False, overwrite=False):
+                raise OSError("it ignores conditional writes (If-None-Match)")
+
+    def put(self, path: str, *pieces: Piece, durable: bool = True, overwrite: bool = True) -> bool:
+        """Return whether it was written. With `durable`, a folder's file also survives a power cut."""
+        taken = () if overwrite else (AlreadyExistsError, FileExistsError)
+        with suppress(*taken), _reaching_the_store(*taken):
+            if self.folder:
+                _write_file(self.folder / path, pieces, durable, overwrite)
+            elif sum(map(len, pieces)) <= _PART_BYTES or not overwrite:
+                self._store.put(path, b"".join(pieces), mode="overwrite" if overwrite else "create")
             else:
+                views = (memoryview(piece) for piece in pieces)
                 parts = (
-                    memoryview(piece)[at : at + _PART_BYTES]
-                    for piece in pieces
-                    for at in range(0, len(piece), _PART_BYTES)
+                    one[at : at + _PART_BYTES] for one in views for at in range(0, len(one), _PART_BYTES)
                 )
                 self._store.put(path, parts, chunk_size=_PART_BYTES, max_concurrency=2)
-            if durable:
-                self._flush(path)
+            return True
+        return False
 
-    def put_if_absent(self, path: str, *pieces: bytes | memoryview) -> None:
-        with suppress(AlreadyExistsError), _reaching_the_store(AlreadyExistsError):
-            self._store.put(path, b"".join(pieces), mode="create")
-            self._flush(path)
-
-    def _flush(self, path: str) -> None:
-        for written in (self.folder / path, (self.folder / path).parent) if self.folder else ():
-            try:
-                descriptor = os.open(written, os.O_RDONLY)
-            except FileNotFoundError:  # another request has deleted it already
-                return
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-
-    def get(self, path: str) -> Blob:
-        """All of one version of the object, however it is replaced meanwhile."""
+    def open(self, path: str) -> IO[bytes]:
+        """One version of the object, however it is replaced meanwhile."""
         with _reaching_the_store(FileNotFoundError):
             if self.folder:
-                with (self.folder / path).open("rb") as file:
-                    # Safe to map: a file is replaced, never changed.
-                    is_large = os.fstat(file.fileno()).st_size > MIB
-                    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
-            chunks = []
+                return (self.folder / path).open("rb")
+            file = io.BytesIO()
             for chunk in self._store.get(path).stream(MIB):
                 checkpoint()
-                chunks.append(bytes(chunk))
-            return b"".join(chunks)
+                file.write(chunk)
+        return io.BytesIO(file.getvalue())
+
+    def get(self, path: str) -> Blob:
+        with self.open(path) as file:
+            if self.folder and os.fstat(file.fileno()).st_size > MIB:  # a file is replaced, never changed
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return file.read()
 
     def start_of(self, path: str, n_bytes: int) -> bytes:
         """Up to that many bytes of one version."""
         with _reaching_the_store(FileNotFoundError):
             if self.folder:
-                with (self.folder / path).open("rb") as file:
+                with self.open(path) as file:
                     return file.read(n_bytes)
             try:
                 return bytes(self._store.get_range(path, start=0, end=n_bytes))
@@ -127,14 +119,11 @@ class Objects:
                 return b""  # an empty object has no range
 
     def exists(self, path: str) -> bool:
-        if self.folder:  # a plain stat is cheap enough for every prediction
+        if self.folder:  # a plain stat is cheap enough for the event loop
             return os.access(f"{self.folder}/{path}", os.F_OK)
-        try:
-            with _reaching_the_store(FileNotFoundError):
-                self._store.head(path)
-        except FileNotFoundError:
-            return False
-        return True
+        with suppress(FileNotFoundError), _reaching_the_store(FileNotFoundError):
+            return bool(self._store.head(path))
+        return False
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError), _reaching_the_store(FileNotFoundError):
@@ -144,10 +133,15 @@ class Objects:
         """Oldest first."""
         with _reaching_the_store():
             found = self._store.list(prefix).collect()
-        entries = (
+        found.sort(key=lambda one: one["last_modified"])
+        return [
             Entry(one["path"], one["size"], one["last_modified"].timestamp(), one["e_tag"]) for one in found
-        )
-        return sorted(entries, key=lambda entry: entry.modified)
+        ]
+
+    def delete_older(self, prefix: str, seconds: float) -> None:
+        for entry in self.list(prefix):
+            if entry.modified + seconds <= time.time():
+                self.delete(entry.path)
 
     def remove_abandoned_writes(self) -> None:
         """A process killed in a write leaves `name#1`, which listings hide."""
@@ -155,3 +149,27 @@ class Objects:
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     path.unlink()
+
+
+def _write_file(target: Path, pieces: Sequence[Piece], durable: bool, overwrite: bool) -> None:
+    """obstore would copy the pieces, and flushes nothing."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f"{target.name}#{random.getrandbits(48)}")
+    try:
+        with draft.open("xb") as file:
+            file.writelines(pieces)
+        if durable:
+            _flush(draft)
+        (os.replace if overwrite else os.link)(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        _flush(target.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -25,9 +25,7 @@ class Quota:
         with self._lock:
             when, used = self._counted.get(owner, (0, self._max_bytes))
             if used + n_bytes > self._max_bytes / 2 or time.monotonic() > when + _RECOUNT_SECONDS:
-                entries = (
-                    entry for folder in self._folders for entry in self._objects.list(f"{folder}/{owner}")
-                )
+                entries = (one for name in self._folders for one in self._objects.list(f"{name}/{owner}"))
                 when, used = time.monotonic(), sum(entry.size for entry in entries if entry.path not in sizes)
             if used + n_bytes > self._max_bytes:
                 raise QuotaExceeded(

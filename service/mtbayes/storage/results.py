@@ -47,11 +47,8 @@ class Results:
 
     def share(self, owner: str, key: str, result: Result) -> None:
         path = f"{FOLDER}/{owner}/{key}"
-        pieces = sealed(
-            orjson.dumps([result.depends_on, result.saved, result.warnings, result.model_id]),
-            b"\n",
-            result.body,
-        )
+        header = orjson.dumps([result.depends_on, result.saved, result.warnings, result.model_id])
+        pieces = sealed(header, b"\n", result.body)
         with suppress(QuotaExceeded, Unavailable):
             self._quota.claim(owner, {path: sum(map(len, pieces))})
             self._objects.put(path, *pieces, durable=False)

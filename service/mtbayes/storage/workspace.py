@@ -1,6 +1,5 @@
 """The store of one process, and one owner's view of it during one request."""
 
-import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,9 +27,10 @@ T = TypeVar("T")
 
 ID = re.compile(r"[0-9a-f]{32}")
 JOBS_FOLDER, QUEUE_FOLDER = "jobs", "queue"
-# Asking a bucket costs more than a prediction, so its word that a model exists is good for this long.
-_BUCKET_TRUST_SECONDS = 1.0
+# Asking whether a model still exists costs much of a prediction, so the store's word is good for this long.
+_FOLDER_TRUST_SECONDS, _BUCKET_TRUST_SECONDS = 0.005, 1.0
 _LISTED_BYTES = 16 * MIB
+_NO_SUCH_NAME = "model_id: there is no such model or alias. See GET /models and /aliases."
 
 
 class WouldWait(Exception):
@@ -41,7 +41,7 @@ class WouldWait(Exception):
 class _Loaded:
     value: Any
     expires: float | None
-    seen: float  # when it was last known to be in the store
+    trusted_until: float = 0.0  # to be in the store, on the monotonic clock
 
 
 class Storage:
@@ -50,6 +50,7 @@ class Storage:
         if settings.text_model:  # a scratch store leaves the process's embedder alone
             embedder.configure(settings.text_model)
         self.objects = Objects(settings.data_dir / "store", settings.store_url)
+        self.trust_seconds = _FOLDER_TRUST_SECONDS if self.objects.folder else _BUCKET_TRUST_SECONDS
         counted = [MODELS.folder, DATASETS.folder, JOBS_FOLDER, QUEUE_FOLDER]
         self.quota = Quota(self.objects, counted, settings.quota_bytes)
         self.results = results.Results(self.objects, settings.cache_bytes, settings.stored_results_bytes)
@@ -59,14 +60,8 @@ class Storage:
 
     def remove_expired(self) -> None:
         self.objects.remove_abandoned_writes()
-        lives = {
-            results.FOLDER: self.settings.result_ttl_seconds,
-            aliases.INTENTS_FOLDER: aliases.INTENT_SECONDS,
-        }
-        for folder, seconds in lives.items():
-            for entry in self.objects.list(folder):
-                if _is_past(entry.modified + seconds):
-                    self.objects.delete(entry.path)
+        self.objects.delete_older(results.FOLDER, self.settings.result_ttl_seconds)
+        self.objects.delete_older(aliases.INTENTS_FOLDER, aliases.INTENT_SECONDS)
         for entry in self.objects.list(DATASETS.folder):
             with suppress(FileNotFoundError, Unopenable):
                 expires = _expiry(read_description(partial(self.objects.start_of, entry.path)))
@@ -78,8 +73,7 @@ class Workspace:
     """It notes what the request reads and writes, so that a cached reply never outlives those."""
 
     def __init__(self, storage: Storage, owner: str, may_wait: bool = True) -> None:
-        self._storage, self.owner, self.may_wait = storage, owner, may_wait
-        self.settings, self.results = storage.settings, storage.results
+        self._storage, self.settings, self.owner, self.may_wait = storage, storage.settings, owner, may_wait
         self._touched: dict[str, _Loaded] = {}
         self._saved: list[str] = []
 
@@ -107,13 +101,11 @@ class Workspace:
             leased = self._storage.aliases.leased(self.owner, model_id)
             return (leased or self._storage_for_a_glance.aliases.read(self.owner, model_id)).model_id
         except NotFound:
-            raise NotFound(
-                "model_id: there is no such model or alias. See GET /models and /aliases."
-            ) from None
+            raise NotFound(_NO_SUCH_NAME) from None
 
     def has_expired(self, path: str, expires: float | None) -> bool:
         """A data set outlives its time while a model that was fitted on it has an alias."""
-        return _is_past(expires) and _name(path) not in self._kept_datasets
+        return expires is not None and expires <= time.time() and _name(path) not in self._kept_datasets
 
     @cached_property
     def _kept_datasets(self) -> set[str | None]:
@@ -129,21 +121,19 @@ class Workspace:
         self.storage.quota.claim(self.owner, {path: sum(map(len, pieces)) for path, pieces in files.items()})
         for (path, archive), value in zip(archives.items(), values.values(), strict=True):
             self.storage.objects.put(path, *files[path])
-            self._touched[path] = self._keep(path, value, archive)
+            self.storage.loaded.discard(path)
+            self._touched[path] = _Loaded(value, _expiry(archive.description))
             self._saved.append(path)
 
     def load(self, kind: Kind[T], name: str) -> T:
         """Within one request, the same id gives the same thing."""
         path = self._path(kind, name)
-        loaded = self._touched.get(path) or self._storage.loaded.get(path)
-        if loaded is None or not (path in self._touched or self._is_current(path, loaded)):
-            with self._expecting(kind, path):
-                archive = unpack(self.storage.objects.get(path))
-            loaded = self._keep(path, kind.from_archive(archive), archive)
-            if self.has_expired(path, loaded.expires):
-                raise NotFound(kind.missing)
-        self._touched[path] = loaded
-        value: T = loaded.value
+        if path not in self._touched:
+            loaded = self._storage.loaded.get(path)
+            self._touched[path] = (
+                loaded if loaded and self._is_current(path, loaded) else self._read(kind, path)
+            )
+        value: T = self._touched[path].value
         return value
 
     def describe(self, kind: Kind[Any], name: str) -> Json:
@@ -179,6 +169,7 @@ class Workspace:
             raise NotFound(kind.missing)
         self.storage.objects.delete(path)
         self.storage.loaded.discard(path)
+        time.sleep(_FOLDER_TRUST_SECONDS)  # so that no worker uses it after the reply
 
     def id_in_use(self, kind: Kind[Any]) -> str | None:
         """The id of the first thing of this kind that the request has loaded or saved."""
@@ -191,19 +182,33 @@ class Workspace:
 
     def still_has(self, result: results.Result) -> bool:
         """What the result read must exist, and what it stored must be whole, so that a refit mends it."""
-        if any(
-            self.has_expired(path, at) or not self._exists(path) for path, at in result.depends_on.items()
-        ):
+        if not all(self._exists(path, expires) for path, expires in result.depends_on.items()):
             return False
-        try:
-            for path in result.saved:
-                unpack(self.storage.objects.get(path))
-        except (FileNotFoundError, Unopenable):
-            return False
-        return True
+        with suppress(FileNotFoundError, Unopenable):
+            return all(map(self._unpack, result.saved))
+        return False
 
-    def _exists(self, path: str) -> bool:
-        return self._storage_for_a_glance.objects.exists(path)
+    def _exists(self, path: str, expires: float | None) -> bool:
+        return not self.has_expired(path, expires) and self._storage_for_a_glance.objects.exists(path)
+
+    def _is_current(self, path: str, loaded: _Loaded) -> bool:
+        if (asked := time.monotonic()) > loaded.trusted_until and self._exists(path, loaded.expires):
+            loaded.trusted_until = asked + self._storage.trust_seconds
+        return asked <= loaded.trusted_until
+
+    def _unpack(self, path: str) -> Archive:
+        with self.storage.objects.open(path) as file:
+            return unpack(file)
+
+    def _read(self, kind: Kind[Any], path: str) -> _Loaded:
+        with self._expecting(kind, path):
+            archive = self._unpack(path)
+        loaded = _Loaded(kind.from_archive(archive), _expiry(archive.description))
+        if self.has_expired(path, loaded.expires):
+            raise NotFound(kind.missing)
+        n_bytes = sum(array.nbytes for array in archive.arrays.values()) + _room_for(archive.details)
+        self.storage.loaded.put(path, loaded, n_bytes)
+        return loaded
 
     def _listed(self, kind: Kind[Any], name: str, entry: Entry) -> Json:
         if not kind.is_small:
@@ -211,8 +216,8 @@ class Workspace:
         description = self.storage.listed.get(str(entry))
         if description is None:
             with self._expecting(kind, path := self._path(kind, name)):
-                description = unpack(self.storage.objects.get(path)).description
-            self.storage.listed.put(str(entry), description, 6 * len(orjson.dumps(description)))
+                description = self._unpack(path).description
+            self.storage.listed.put(str(entry), description, _room_for(description))
         return description
 
     def _path(self, kind: Kind[Any], name: str) -> str:
@@ -228,35 +233,16 @@ class Workspace:
             self.storage.loaded.discard(path)
             raise NotFound(kind.missing) from None
 
-    def _keep(self, path: str, value: Any, archive: Archive) -> _Loaded:
-        loaded = _Loaded(value, _expiry(archive.description), time.monotonic())
-        # Lists of Python objects take several times the room of their JSON.
-        n_bytes = sum(array.nbytes for array in archive.arrays.values()) + 6 * len(
-            orjson.dumps(archive.details)
-        )
-        self.storage.loaded.put(path, loaded, n_bytes)
-        return loaded
-
-    def _is_current(self, path: str, loaded: _Loaded) -> bool:
-        if self.has_expired(path, loaded.expires):
-            return False
-        asked = time.monotonic()
-        if self._storage.objects.folder is None and asked < loaded.seen + _BUCKET_TRUST_SECONDS:
-            return True
-        exists = self._exists(path)
-        loaded.seen = asked if exists else -math.inf
-        return exists
-
 
 def _name(path: str) -> str:
     return path.rpartition("/")[2].removesuffix(".npz")
 
 
 def _expiry(description: Json) -> float | None:
-    return (
-        datetime.fromisoformat(description["expires_at"]).timestamp() if "expires_at" in description else None
-    )
+    moment = description.get("expires_at")
+    return datetime.fromisoformat(moment).timestamp() if moment else None
 
 
-def _is_past(moment: float | None) -> bool:
-    return moment is not None and moment <= time.time()
+def _room_for(document: Json) -> int:
+    """Python's objects take several times the bytes of their JSON."""
+    return 6 * len(orjson.dumps(document))
