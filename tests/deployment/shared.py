@@ -83,23 +83,26 @@ def assert_moves_under_load_are_clean(apis, n_moves):
         return api.call("/predict", body, headers={"connection": "close"})  # to reach every worker
 
     def keep_predicting(api, n_rows):
-        expected, seen = [predict(api, model_id, n_rows) for model_id in models], set()
-        ready.wait(60)
+        expected = [predict(api, model_id, n_rows) for model_id in models]
         while not done.is_set():
-            seen.add(expected.index(predict(api, "live", n_rows)))
-        return seen
+            last_seen[api, n_rows] = expected.index(predict(api, "live", n_rows))
+
+    def wait_for_all_to_see(model):
+        wait_until(lambda: list(last_seen.values()) == [model] * len(loads), what="every caller")
 
     point(apis[0], "live", models[0])
     loads = [(api, n_rows) for api in apis for n_rows in (1, 2000)]  # in the server, and in a child
-    ready = threading.Barrier(len(loads) + 1)
+    last_seen = {}
     with ThreadPoolExecutor(len(loads)) as threads:
         callers = [threads.submit(keep_predicting, *load) for load in loads]
         try:
-            ready.wait(60)
+            wait_for_all_to_see(0)
             for move in range(1, n_moves + 1):
                 point(apis[move % len(apis)], "live", model_id := models[move % 2])
                 for api, n_rows in loads:
                     assert predict(api, "live", n_rows) == predict(api, model_id, n_rows)
+                wait_for_all_to_see(move % 2)
         finally:
             done.set()
-    assert [caller.result() for caller in callers] == [{0, 1}] * len(loads)
+            for caller in callers:
+                caller.result()

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from mtbayes.engine.channel import dumps, loads
 from mtbayes.engine.isolation import ask_parent, run_isolated
 from mtbayes.engine.operation import JSON, Operation
+from mtbayes.limits import MIB
 from mtbayes.schemas.base import model_named_by, with_model
 from mtbayes.schemas.parsing import Parameters, parse_request
 from mtbayes.settings import Settings
@@ -20,10 +21,9 @@ T = TypeVar("T")
 Body = bytes | memoryview  # a view is large, so only a child reads it, and there it is bytes
 
 _WORTH_SHARING_SECONDS = 0.2
-_TINY_BYTES = 2048
+_TINY_BYTES, _LEAST_CHILD_MEMORY_BYTES = 2048, 32 * MIB
 
 _parse_tiny: Any = lru_cache(maxsize=256)(parse_request)  # parsing is a third of a reply from the cache
-_storage = cache(Storage)  # a child's own
 
 
 @dataclass(slots=True)
@@ -101,6 +101,16 @@ def run_in_child(storage: Storage, owner: str, step: Callable[..., T], *args: An
     """Run `step(workspace, *args)` in a child process, which opens the same store for the same owner."""
     recall = partial(storage.results.recall, owner)
     return cast(T, run_isolated(_open_and_run, storage.settings, owner, step, *args, answer=recall, **hooks))
+
+
+@cache
+def _storage(settings: Settings) -> Storage:
+    """A child's own. It keeps only its share in memory, as there are more children with more cores."""
+    whole = settings.object_memory_bytes
+    share = max(whole // settings.threads, min(whole, _LEAST_CHILD_MEMORY_BYTES))
+    return Storage(
+        settings if settings.store_url else settings.model_copy(update={"object_memory_bytes": share})
+    )
 
 
 def _open_and_run(settings: Settings, owner: str, step: Callable[..., Any], *args: Any) -> Any:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -153,6 +154,7 @@ class Objects:
 
 def _write_file(target: Path, pieces: Sequence[Piece], durable: bool, overwrite: bool) -> None:
     """obstore would copy the pieces, and flushes nothing."""
+    new_folders = list(takewhile(lambda folder: not folder.exists(), target.parents))
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f"{target.name}#{random.getrandbits(48)}")
     try:
@@ -163,8 +165,8 @@ def _write_file(target: Path, pieces: Sequence[Piece], durable: bool, overwrite:
         (os.replace if overwrite else os.link)(draft, target)
     finally:
         draft.unlink(missing_ok=True)
-    if durable:
-        _flush(target.parent)
+    for named in (target, *new_folders) if durable else new_folders:  # a name is kept by its folder
+        _flush(named.parent)
 
 
 def _flush(path: Path) -> None:
