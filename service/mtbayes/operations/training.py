@@ -41,7 +41,7 @@ def prepare(request: FitRequest, workspace: Workspace) -> Training:
     tasks = tasks_of(table)
     n_tasks = len(tasks.values)
     classes, labels = _classes(labels_of(table), request)
-    encoding = Encoding.learn(table)
+    encoding, encoded = Encoding.learn_with_rows(table)
     width = encoding.n_features if request.method == "paper" else encoding.n_continuous
     limits.check_shape(n_tasks * len(classes), width, "The dense model, a row per task and class,")
 
@@ -51,9 +51,9 @@ def prepare(request: FitRequest, workspace: Workspace) -> Training:
         [correlation], [projected] = correlation_matrices([request], n_tasks, [""])
     # The paper's method takes dense numbers only. The others get missing cells and categories as such.
     rows, n_levels = (
-        (Features(encoding.apply(table)), ())
+        (Features(encoding.densified(encoded)), ())
         if request.method == "paper"
-        else (encoding.features(table), encoding.n_levels)
+        else (encoded, encoding.n_levels)
     )
     codes = tasks.codes.astype(np.intp)
     return Training(

@@ -64,16 +64,20 @@ class Encoding:
             headerless_columns=table.headerless_columns,
             units=table.units,
         )
-        if not for_new_rows:
-            return encoding
-        rows = encoding.features(table, keep_missing=table.fill)
-        return replace(
-            encoding,
-            fill_values=_medians(rows.dense[:, : encoding.n_continuous]) if table.fill else None,
-            drift=Drift.learn(
-                rows, table.tasks.codes if table.tasks else None, encoding.n_levels, encoding._date_columns
-            ),
+        return encoding._for_new_rows(table)[0] if for_new_rows else encoding
+
+    @classmethod
+    def learn_with_rows(cls, table: Table) -> tuple[Self, Features]:
+        """Return the encoding and the training rows as it gives them, which are encoded only once."""
+        return cls.learn(table, for_new_rows=False)._for_new_rows(table)
+
+    def _for_new_rows(self, table: Table) -> tuple[Self, Features]:
+        rows = self.features(table, keep_missing=table.fill)
+        drift = Drift.learn(
+            rows, table.tasks.codes if table.tasks else None, self.n_levels, self._date_columns
         )
+        fill_values = _medians(rows.dense[:, : self.n_continuous]) if table.fill else None
+        return replace(self, fill_values=fill_values, drift=drift), rows
 
     @cached_property
     def types(self) -> dict[str, ColumnKind]:

@@ -11,13 +11,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, filterfalse, pairwise
+from itertools import chain, count, filterfalse, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from mtbayes.arrays import Floats, Ints, Sparse
 from mtbayes.progress import checkpoint
+from mtbayes.text.ngrams import NgramIndex
 
 MAX_TERMS = 200_000
 # Thai, Lao, kana and Han are written with no spaces, so each character is a word.
@@ -25,8 +26,6 @@ _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")
 # \w leaves out the accents and vowel signs that combine with a letter.
 _WORD = "[\\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0eff]+"
 _WORDS, _TOKENS = re.compile(_WORD), re.compile(_WORD + r"|\S")
-_NGRAM_LENGTHS = (3, 4, 5)
-_LONGEST_WORD = 40  # characters; the rest of a longer one, such as a hash, gives no n-grams
 
 
 def words(text: str) -> list[str]:
@@ -42,12 +41,6 @@ def tokens(text: str) -> list[str]:
 def with_pairs(single: list[str]) -> list[str]:
     """Return the tokens, and each pair of neighbours."""
     return [*single, *map(" ".join, pairwise(single))]
-
-
-def character_ngrams(word: str) -> list[str]:
-    """Return the runs of three to five characters of a word, with a space at each end of it."""
-    padded = f" {word[:_LONGEST_WORD]} "
-    return [padded[at : at + n] for n in _NGRAM_LENGTHS for at in range(len(padded) - n + 1)]
 
 
 def inverse_frequency(n_rows: Floats | Ints, n_total: int) -> Floats:
@@ -87,8 +80,13 @@ class Vocabulary:
         return filterfalse(self._index.__contains__, terms)
 
     @cached_property
+    def ngram_index(self) -> NgramIndex:
+        """Return the index of a vocabulary of character n-grams."""
+        return NgramIndex(self.terms)
+
+    @cached_property
     def _index(self) -> dict[str, int]:
-        return {term: at for at, term in enumerate(self.terms)}
+        return dict(zip(self.terms, count()))
 
 
 class FilledCells(NamedTuple):
@@ -103,17 +101,19 @@ class FilledCells(NamedTuple):
     values: Floats
 
     @classmethod
-    def counting(cls, named: Iterable[list[int]], width: int) -> Self:
-        """Count how often each row names each column."""
+    def counting(cls, named: Iterable[list[int]], width: int, more: Iterable[tuple[Ints, Ints]] = ()) -> Self:
+        """Count how often each row names each column. Blocks of `more` rows and columns are read after."""
         columns, lengths = array("q"), array("q")
         for row in named:
             if not len(lengths) % 1024:
                 checkpoint()
             columns.fromlist(row)
             lengths.append(len(row))
-        keys, counts = np.unique(
-            np.repeat(width * np.arange(len(lengths)), lengths) + columns, return_counts=True
-        )
+        blocks = [np.repeat(width * np.arange(len(lengths)), lengths) + columns]
+        blocks += (width * rows + their_columns for rows, their_columns in more)
+        keys = np.concatenate(blocks)
+        del blocks, columns
+        keys, counts = np.unique(keys, return_counts=True)
         rows, found = np.divmod(keys, width)
         return cls((len(lengths), width), rows, found, counts.astype(np.float32))
 

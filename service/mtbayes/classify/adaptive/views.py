@@ -18,11 +18,10 @@ from mtbayes.classify.training import UNLABELED, TrainingSet
 from mtbayes.errors import TooLarge
 from mtbayes.progress import checkpoint
 from mtbayes.text import embedder
+from mtbayes.text.ngrams import commonest_ngrams
 from mtbayes.text.words import (
     MAX_TERMS,
-    FilledCells,
     Vocabulary,
-    character_ngrams,
     inverse_frequency,
     tokens,
     with_pairs,
@@ -101,27 +100,26 @@ def _vocabularies(training: TrainingSet, column: int) -> tuple[Vocabulary, Vocab
     ]
     terms = Counter(chain.from_iterable(with_pairs(tokens(text)) for text in texts))
     checkpoint()
-    runs: Counter[str] = Counter()
-    for term, frequency in terms.items():
-        for run in _runs_of(term):
-            runs[run] += frequency
+    single = Counter({term: frequency for term, frequency in terms.items() if " " not in term})
+    if len(single) > MAX_TERMS:  # which bounds the memory
+        single = Counter(dict(single.most_common(MAX_TERMS)))
     room = min(MAX_TERMS, _MAX_WEIGHTS // (2 * len(training.texts) * training.n_tasks * training.n_classes))
-    return Vocabulary.commonest(terms, room), Vocabulary.commonest(runs, room)
-
-
-def _runs_of(term: str) -> list[str]:
-    return [] if " " in term else character_ngrams(term)
+    return Vocabulary.commonest(terms, room), Vocabulary(commonest_ngrams(single, room))
 
 
 def _expansion(words: Vocabulary, characters: Vocabulary) -> Sparse:
     """Return the square matrix that keeps every column of `Ngrams`, and adds to each token its characters."""
+    from scipy.sparse import csr_array  # slow to load
+
     first = len(words.terms)
-    width = first + len(characters.terms) + 1
-    of_words = (
-        [at, *(first + run for run in characters.columns(_runs_of(term)))]
-        for at, term in enumerate(words.terms)
+    diagonal = np.arange(first + len(characters.terms) + 1)
+    single = np.flatnonzero([" " not in term for term in words.terms])
+    found = characters.ngram_index.find([words.terms[at] for at in single.tolist()])
+    cells = np.hstack(
+        [(diagonal, diagonal), *((single[owners], first + ngrams) for owners, ngrams in found)],
+        dtype=np.int32,
     )
-    return FilledCells.counting(chain(of_words, ([at] for at in range(first, width))), width).matrix()
+    return csr_array((np.ones(cells.shape[1], np.float32), tuple(cells)))
 
 
 def _sparse_columns(training: TrainingSet) -> ViewedRows:

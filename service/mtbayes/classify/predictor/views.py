@@ -1,5 +1,6 @@
 """Views: the ways in which text, sparse columns and rare categories become a matrix for a linear term."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -11,7 +12,7 @@ from mtbayes.classify.predictor.transform import TINY
 from mtbayes.errors import UnsuitableData, quoted
 from mtbayes.features import Features
 from mtbayes.text import embedder
-from mtbayes.text.words import FilledCells, Vocabulary, character_ngrams, tokens, with_pairs
+from mtbayes.text.words import FilledCells, Vocabulary, tokens, with_pairs
 
 _SKETCH_BITS = 6
 
@@ -38,18 +39,26 @@ class Ngrams:
 
     def cells(self, features: Features) -> FilledCells:
         lengths: list[int] = []
-        first = len(self.words.terms)
+        unknown: list[str] = []
+        unknown_rows: list[int] = []
 
-        def columns(text: str) -> list[int]:
+        def of_words(text: str) -> list[int]:
             found = tokens(text)
+            new = list(self.words.unknown(found))
+            unknown.extend(new)
+            unknown_rows.extend([len(lengths)] * len(new))
             lengths.append(length := max(len(found), 1))
-            known, unknown = self.words.columns(with_pairs(found)), list(self.words.unknown(found))
-            for token in unknown:
-                known += [first + at for at in self.characters.columns(character_ngrams(token))]
-            known += [len(self.gain) - 1] * (length - 2 * (len(found) - len(unknown)))
-            return known
+            missing = [len(self.gain) - 1] * (length - 2 * (len(found) - len(new)))
+            return self.words.columns(with_pairs(found)) + missing
 
-        cells = FilledCells.counting(map(columns, features.texts[self.column]), len(self.gain))
+        def of_characters() -> Iterator[tuple[Ints, Ints]]:
+            rows = np.array(unknown_rows)
+            for owners, ngrams in self.characters.ngram_index.find(unknown):
+                yield rows[owners], len(self.words.terms) + ngrams
+
+        cells = FilledCells.counting(
+            map(of_words, features.texts[self.column]), len(self.gain), of_characters()
+        )
         shares = cells.values / np.array(lengths, np.float32)[cells.rows]
         return cells._replace(values=np.sqrt(shares) * self.gain[cells.columns])
 
