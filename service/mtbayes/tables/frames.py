@@ -13,6 +13,8 @@ from mtbayes.tables.roles import Roles
 from mtbayes.tables.sheet import Column, RawColumn, Sheet
 from mtbayes.tables.table import EMPTY
 
+_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 1 << 18, 500
+
 
 def sheet_of(frame: pl.DataFrame, roles: Roles, row_numbers: Ints | None = None) -> Sheet:
     """Take the numbers out as one matrix, but for labels, ids and categories, which must keep every digit."""
@@ -28,12 +30,21 @@ def sheet_of(frame: pl.DataFrame, roles: Roles, row_numbers: Ints | None = None)
     numbers = numbers if kinds in ({pl.Float32}, {pl.Float64}) else numbers.cast(pl.Float64)
     return Sheet(
         names=roles.names,
-        numbers=numbers.to_numpy(order="c") if numeric else np.empty((len(frame), 0)),
+        numbers=_by_rows(numbers) if numeric else np.empty((len(frame), 0)),
         number_positions=numeric,
         others={at: _column(frame.to_series(at), roles.names[at]) for at in others},
         row_numbers=np.arange(1, len(frame) + 1) if row_numbers is None else row_numbers,
         categories={at for at in others if isinstance(frame.to_series(at).dtype, pl.Enum)},
     )
+
+
+def _by_rows(numbers: pl.DataFrame) -> Floats:
+    """Return the matrix in C order. Block by block, NumPy transposes it in half the time that Polars takes."""
+    matrix = np.empty(numbers.shape, np.float32 if numbers.to_series().dtype == pl.Float32 else float)
+    n_rows = max(_BLOCK_CELLS // numbers.width, _LEAST_BLOCK_ROWS)
+    for start in range(0, len(matrix), n_rows):
+        matrix[start : start + n_rows] = numbers.slice(start, n_rows).to_numpy()
+    return matrix
 
 
 def empty_rows(frame: pl.DataFrame) -> Bools:

@@ -67,8 +67,10 @@ class FirstRows:
 
     def _describes(self, position: int, names_an_index: bool) -> bool:
         row, below = self.rows[position], self.rows[position + 1 :]
+        if any(map(is_value, row)):
+            return False
         filled, misfits = [at for at, cell in enumerate(row) if not is_missing(cell)], self._misfits(row)
-        if not filled or any(map(is_value, row)) or any(map(_FAILED_MEASURE.fullmatch, misfits)):
+        if not filled or any(map(_FAILED_MEASURE.fullmatch, misfits)):
             return False
         if any(at < len(other) and other[at] == row[at] for at in filled for other in below):
             return False
@@ -111,10 +113,12 @@ class FirstRows:
     def _may_be_note(self, row: Row) -> bool:
         """Tell a row that is a note if a blank one parts it from the table."""
         first = next(cell.strip() for cell in row if cell.strip())
+        if not is_text(first):
+            return self._is_note(row)
         cannot_be_data = self._is_ragged(row) or (self._is_sparse(row) and bool(self._misfits(row)))
         is_sentence = self._is_remark(row) and _SENTENCE.match(first) is not None
         is_close_set = 4 * sum(map(is_blank, self.rows)) < len(self.rows) + 4
-        is_apart = is_text(first) and (cannot_be_data or is_sentence) and is_close_set and self.width > 1
+        is_apart = (cannot_be_data or is_sentence) and is_close_set and self.width > 1
         return is_apart or self._is_note(row)
 
     def _is_remark(self, row: Row) -> bool:
