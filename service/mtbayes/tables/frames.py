@@ -39,7 +39,7 @@ def sheet_of(frame: pl.DataFrame, roles: Roles, row_numbers: Ints | None = None)
 
 
 def _by_rows(numbers: pl.DataFrame) -> Floats:
-    """Return the matrix in C order. Block by block, NumPy transposes it in half the time that Polars takes."""
+    """Return the matrix in C order. Block by block, NumPy transposes twice as fast as Polars."""
     matrix = np.empty(numbers.shape, np.float32 if numbers.to_series().dtype == pl.Float32 else float)
     n_rows = max(_BLOCK_CELLS // numbers.width, _LEAST_BLOCK_ROWS)
     for start in range(0, len(matrix), n_rows):

@@ -12,6 +12,7 @@ from mtbayes.tables.cells import is_value
 from mtbayes.tables.unwrapping import NOT_UTF8
 
 _HEAD_BYTES, _HEAD_LINES, _LINES_ABOVE_RULE = 1 << 16, 100, 12
+_MOST_PADDING = 20  # lines of fixed width are about as long as each other
 _BARS = "|│┃║┆"
 # Strokes with a joint between them, as in |---|:-:|, +===+===+, ├───┼───┤ and ----- -----.
 _RULE = re.compile(
@@ -40,6 +41,8 @@ def as_delimited(data: bytes) -> bytes | None:
     if barred:
         is_framed = all(line.lstrip()[0] in _BARS for line in barred)
         return "\n".join(_cut_at_bars(line, is_framed) for line in lines).encode()
+    if max(map(len, lines[block])) * len(lines[block]) > _MOST_PADDING * len(data):
+        return None
     spans = _spans(list(filter(None, lines[block])))
     lines[block] = [line and "\t".join(line[span].strip() for span in spans) for line in lines[block]]
     return "\n".join(lines).encode()
