@@ -24,16 +24,15 @@ def encode(body):
     )
 
 
-def sender(url, body=None, accept="application/json"):
+def sender(url, body=None, accept="application/json", method=None):
     """A function that sends the request on a kept connection and returns the reply. No body is a GET."""
     parts, content = urlsplit(url), encode(body)
     connection = http.client.HTTPConnection(parts.netloc, timeout=600)
     headers = {"Content-Type": "application/json", "Accept": accept}
+    method = method or ("GET" if content is None else "POST")
 
     def send():
-        connection.request(
-            "GET" if content is None else "POST", f"{parts.path}?{parts.query}", content, headers
-        )
+        connection.request(method, f"{parts.path}?{parts.query}", content, headers)
         reply = connection.getresponse()
         data = reply.read()
         if reply.status >= 400:
@@ -44,10 +43,10 @@ def sender(url, body=None, accept="application/json"):
 
 
 def typical_seconds(work):
-    """The first run loads libraries. Slow work is repeated less."""
-    work()
-    first = seconds(work, 1)
-    return first if first > 1 else seconds(work, 9 if first < 0.1 else 3)
+    """Slow work is repeated less. The first run, which may load libraries, counts only if it is very slow."""
+    if (first := seconds(work, 1)) > 4 or (first := seconds(work, 1)) > 0.5:
+        return first
+    return seconds(work, 9 if first < 0.05 else 3)
 
 
 class Bench:
@@ -66,7 +65,11 @@ class Bench:
         return lambda: senders[self._target]()
 
     def job(self, operation, request):
-        submit = self.request("/jobs", {"operation": operation, "request": request})
+        """Submit it and wait for its result. With a file, `operation` may have a query."""
+        if isinstance(request, bytes):
+            submit = self.request(f"/jobs/{operation}", request)
+        else:
+            submit = self.request("/jobs", {"operation": operation, "request": request})
 
         def run():
             poll = self.request(f"/jobs/{orjson.loads(submit())['job_id']}")
@@ -79,9 +82,17 @@ class Bench:
     def measure(self, call):
         """Seconds, and the server's peak memory above its level at rest."""
         taken, self._target = typical_seconds(call), self._watched.url
-        call()
+        if taken < 0.5:  # slower work has loaded its libraries on a smaller input
+            call()
         peak, self._target = self._watched.peak_growth(call), self.url
         return taken, peak
+
+    def rows(self, work, size, ways, peer=None, peer_work=None):
+        """A row of the table for each way to do the work. A job's memory is its route's, so is left out."""
+        theirs = peer and typical_seconds(peer_work)
+        for way, call in ways.items():
+            ours = (typical_seconds(call), None) if way in ("job", "Python", "core") else self.measure(call)
+            yield work, way, size, *ours, peer, theirs, None
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""Every route, through each way of calling it, beside its peer: one table.
+"""Every route, through each way of calling it, beside its peer: a short table, and then a full one.
 
-    python -m benchmarks.speed --peers VENV [--baseline CHECKOUT] [--only rates,bulk,scaling,routes]
+    python -m benchmarks.speed --peers VENV [--baseline CHECKOUT] [--only rates,bulk,scaling,routes,life]
 
 VENV has benchmarks/peers.txt installed. CHECKOUT is another commit, whose own benchmark runs in turns with
 this one. `make benchmark` makes both.
@@ -19,10 +19,27 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import routes, targets
+from benchmarks import life, routes, targets
 from benchmarks.harness import print_table
 
 SECTIONS = {"rates": targets.rates, "bulk": targets.bulk, "scaling": targets.scaling, "routes": routes.routes}
+NOT_IN_THE_RELEASE = {"life": life.life}
+# The short table has the rows with a target, and these, by their work, way and size.
+HEADLINES = {
+    ("/datasets", "Parquet", "20,000 x 300"),
+    ("/fit-supervised", "data set", "500 x 20"),
+    ("/fit-supervised", "data set", "20,000 x 300"),
+    ("/fit-supervised", "JSON", "20,000 x 300"),
+    ("/fit-semi-supervised", "data set", "500 x 20"),
+    ("/fit-semi-supervised", "data set", "20,000 x 300"),
+    ("/predict", "data set", "20,000 x 300"),
+    ("/predict, table", "records", "20,000 x 20"),
+    ("/predict, table", "CSV file", "20,000 x 20"),
+    ("/predict, table", "Python", "20,000 x 20"),
+    ("/evaluate", "data set", "20,000 x 300"),
+    ("/models/{id}/importance", "JSON", "20,000 x 20"),
+    ("/cluster, k-means", "data set", "20,000 x 300"),
+}
 
 
 def duration(seconds):
@@ -36,7 +53,7 @@ def times_at(checkout, section, arguments):
     command += ["--peers", Path(arguments.peers).absolute()]
     env = os.environ | {"PYTHONPATH": str(Path(checkout, "service").absolute())}
     table = subprocess.check_output(command, cwd=checkout, env=env, text=True)
-    rows = ([cell.strip() for cell in line.split("|")[1:]] for line in table.strip().splitlines()[2:])
+    rows = ([cell.strip() for cell in line.split("|")[1:]] for line in table.splitlines() if line)
     return {tuple(row[:3]): row[3] for row in rows}
 
 
@@ -64,18 +81,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peers", required=True)
     parser.add_argument("--baseline")
-    parser.add_argument("--only", default=",".join(SECTIONS))
+    parser.add_argument("--only", default=",".join(SECTIONS | NOT_IN_THE_RELEASE))
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)
 
-    def rows():
-        for name in arguments.only.split(","):
-            baseline = times_at(arguments.baseline, name, arguments) if arguments.baseline else {}
-            yield from (formatted(baseline, *row) for row in SECTIONS[name](arguments.peers, rng))
+    rows = []
+    for name in arguments.only.split(","):
+        print(f"Timing {name}", file=sys.stderr)
+        baseline = times_at(arguments.baseline, name, arguments) if arguments.baseline and name in SECTIONS else {}
+        for row in (SECTIONS | NOT_IN_THE_RELEASE)[name](arguments.peers, rng):
+            rows.append(formatted(baseline, *row))
+            print(*rows[-1][:4], sep=", ", file=sys.stderr)
 
     header = ["work", "way", "size", "time", "baseline", "peak MiB"]
-    print_table([*header, "peer", "peer's time", "speed over peer", "target"], rows())
+    header += ["peer", "peer's time", "speed over peer", "target"]
+    print_table(header, [row for row in rows if row[-1] or tuple(row[:3]) in HEADLINES])
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

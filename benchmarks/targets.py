@@ -70,7 +70,7 @@ def rates(peer_environment, rng):
         yield "/bayes-risk, fresh", way, "2 tasks", fresh, None, "empty FastAPI route", nothing, 0.4
         yield "/predict", way, "1 x 256", ours, None, "empty FastAPI route", nothing, 0.5
         yield "/predict", way, "1 x 256", ours, None, "MLServer", theirs, 2
-        yield "/predict, default method", way, "1 x 256", default, None, "MLServer", theirs, None
+        yield "/predict, default method", way, "1 x 256", default, None, "MLServer", theirs, 2
 
     rows = rng.normal(size=(10_000, 256))
     with open_bench() as bench, peers.mlserver(peer_environment) as infer:
