@@ -95,7 +95,10 @@ def questions(bench, estimator, model, labelled, size):
 
 
 def model_files(bench, estimator, model, path, size):
-    ways = {"npz": bench.request(f"/models/{model['model_id']}/file"), "Python": partial(estimator.save, path)}
+    ways = {
+        "npz": bench.request(f"/models/{model['model_id']}/file"),
+        "Python": partial(estimator.save, path),
+    }
     yield from bench.rows("/models/{id}/file", size, ways)
     ways = {"npz": bench.request("/models", file := path.read_bytes()), "job": bench.job("models", file)}
     yield from bench.rows("POST /models", size, ways | {"Python": partial(MultitaskClassifier.load, path)})
@@ -104,7 +107,10 @@ def model_files(bench, estimator, model, path, size):
 def aliases(bench, model, row, count):
     for at in range(count):
         bench.api.put(f"/aliases/a{at}", json=model).raise_for_status()
-    put, delete = bench.request("/aliases/b", model, method="PUT"), bench.request("/aliases/b", method="DELETE")
+    put, delete = (
+        bench.request("/aliases/b", model, method="PUT"),
+        bench.request("/aliases/b", method="DELETE"),
+    )
     ways = {"PUT": put, "GET": bench.request("/aliases/b"), "PUT and DELETE": lambda: (put(), delete())}
     yield from bench.rows("/aliases/{name}", size := f"{count} aliases", ways)
     yield from bench.rows("/aliases", size, {"GET": bench.request("/aliases")})

@@ -44,13 +44,15 @@ def theory(bench):
             "Python": partial(bayes_risk, *arrays),
         }
         size = f"{n_tasks} tasks"
-        yield from bench.rows("/bayes-risk",
+        yield from bench.rows(
+            "/bayes-risk",
             size,
             ways,
             "`fsolve`, with each task alone",
             partial(peers.risks_by_fsolve, *arrays),
         )
-        yield from bench.rows("/phase-threshold", size, {"JSON": bench.request("/phase-threshold", specification)}
+        yield from bench.rows(
+            "/phase-threshold", size, {"JSON": bench.request("/phase-threshold", specification)}
         )
         plan = {"specification": specification, "task": "task_1", "target_risk": 0.13}
         yield from bench.rows("/plan", size, {"JSON": bench.request("/plan", plan)})
@@ -73,12 +75,14 @@ def files(bench, features, labels, size):
     for way, write in (("Parquet", frame.write_parquet), ("Arrow", frame.write_ipc)):
         write(buffer := io.BytesIO())
         bodies[way] = buffer.getvalue()
-    yield from bench.rows("/datasets", size, {way: bench.request("/datasets", body) for way, body in bodies.items()}
+    yield from bench.rows(
+        "/datasets", size, {way: bench.request("/datasets", body) for way, body in bodies.items()}
     )
     table = pd.DataFrame(features[:2000]).add_prefix("x")
     table.to_excel(buffer := io.BytesIO(), index=False)
     ways = {"xlsx": bench.request("/datasets", buffer.getvalue())}
-    yield from bench.rows("/datasets",
+    yield from bench.rows(
+        "/datasets",
         f"{len(table):,} x {table.shape[1]}",
         ways,
         "`pandas.read_excel`",
@@ -122,7 +126,8 @@ def classifiers(bench, features, labels, size):
         )
 
     test = model | {"dataset_id": api.upload(features=features, labels=labels)}
-    yield from bench.rows("/evaluate", size, {"data set": bench.request("/evaluate", test)}, "`sklearn.metrics`", scores
+    yield from bench.rows(
+        "/evaluate", size, {"data set": bench.request("/evaluate", test)}, "`sklearn.metrics`", scores
     )
     if len(features) == SHAPES[-1][0]:
         for path in ("/models", "/models/{id}", "/models/{id}/weights", "/models/{id}/labels", "/datasets"):
@@ -138,17 +143,20 @@ def unsupervised(bench, features, labels, size):
         {"method": {"name": "pca", "n_components": 5}},
     )
     ways = every_way(bench, "cluster", kmeans, inline, dataset_id, core=partial(fit_kmeans, features, 4))
-    yield from bench.rows("/cluster, k-means",
+    yield from bench.rows(
+        "/cluster, k-means",
         size,
         ways,
         "`KMeans`, 10 starts",
         partial(cluster.KMeans(4, n_init=10).fit, features),
     )
     ways = every_way(bench, "reduce", pca, inline, dataset_id, core=partial(fit_pca, features, 5))
-    yield from bench.rows("/reduce, PCA", size, ways, "`PCA`", partial(decomposition.PCA(5).fit_transform, features)
+    yield from bench.rows(
+        "/reduce, PCA", size, ways, "`PCA`", partial(decomposition.PCA(5).fit_transform, features)
     )
     saved = {"model_id": api.call("/reduce", pca | {"dataset_id": dataset_id, "save": True})["model_id"]}
-    yield from bench.rows("/transform",
+    yield from bench.rows(
+        "/transform",
         size,
         {"data set": bench.request("/transform", saved | {"dataset_id": dataset_id})},
     )

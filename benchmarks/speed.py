@@ -89,7 +89,9 @@ def main():
     rows = []
     for name in arguments.only.split(","):
         print(f"Timing {name}", file=sys.stderr)
-        baseline = times_at(arguments.baseline, name, arguments) if arguments.baseline and name in SECTIONS else {}
+        baseline = (
+            times_at(arguments.baseline, name, arguments) if arguments.baseline and name in SECTIONS else {}
+        )
         for row in (SECTIONS | NOT_IN_THE_RELEASE)[name](arguments.peers, rng):
             rows.append(formatted(baseline, *row))
             print(*rows[-1][:4], sep=", ", file=sys.stderr)

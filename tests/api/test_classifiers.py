@@ -260,8 +260,8 @@ def test_bad_rows_name_the_cell(refused, model, features, words):
 def test_unknown_names_are_refused(refused, model):
     rows = {"features": ROWS}
     refused("/predict", model | rows, "task: needed", "Lyon")
-    assert (
-        "Nice" not in refused("/predict", model | rows | {"task": "Nice"}, "unknown task", "Lyon")["detail"]
+    refused(
+        "/predict", model | rows | {"task": "Nice"}, "unknown task 'Nice'", "Lyon", 'unknown_task: "borrow"'
     )
     refused("/predict", model | rows | {"task": "Lyon", "columns": ["width", "depth", "x"]}, "'mass'")
     refused("/predict/file", as_csv(TEST.drop(columns="mass")), "'mass'", params=model)

@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from benchmarks.text_draws import as_texts, draw_counts
 from mtbayes import DriftWarning, MultitaskClassifier
+from mtbayes.schemas.base import _version_of_the_methods
 
 
 @pytest.fixture(scope="module")
@@ -217,3 +218,12 @@ def test_a_matrix_may_hold_its_tasks_in_a_column_and_mark_rows_with_no_label(for
 def test_bad_parameters_raise_a_value_error_that_names_them(table, parameters, word):
     with pytest.raises(ValueError, match=word):
         MultitaskClassifier(**parameters).fit(table.drop(columns="label"), table.label)
+
+
+def test_a_servers_bad_setting_does_not_reach_the_library(monkeypatch):
+    monkeypatch.setenv("MTBAYES_WORKERS", "many")
+    _version_of_the_methods.cache_clear()
+    rows = np.arange(40.0)[:, None]
+    assert MultitaskClassifier(method="linear").fit(rows, rows[:, 0] >= 20).predict([[35.0]]).tolist() == [
+        True
+    ]

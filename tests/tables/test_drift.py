@@ -53,6 +53,16 @@ def test_a_column_in_another_unit_is_named_alone(name, factor):
         assert warnings(table).count("Column") == 1
 
 
+@pytest.mark.parametrize("odd", [slice(None, None, 10), slice(-2000, None)], ids=["periodic", "last"])
+def test_a_tenth_of_many_rows_outside_the_bulk_is_counted_exactly(odd):
+    rng = np.random.default_rng(0)
+    encoding, rows = Encoding.learn(Table(rng.normal(size=(1000, 3)))), rng.uniform(-1, 1, (20_000, 3))
+    assert not encoding.warnings(encoding.features(Table(rows)))
+    rows[odd, 1] = 6
+    [warning] = encoding.warnings(encoding.features(Table(rows)))
+    assert "2,000 of 20,000 rows" in warning
+
+
 def test_one_row_is_enough():
     table = draw(1, 1)
     table.features[0] = [12 * 35, np.nan, 0, 0, np.nan]

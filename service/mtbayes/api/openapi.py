@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
 from mtbayes import __version__
-from mtbayes.api.problems import MEDIA_TYPE, Problem
+from mtbayes.api.problems import MEDIA_TYPE, ProblemDetails
 from mtbayes.engine.operation import BINARY, JSON, Operation
 from mtbayes.schemas.models import ModelFile
 
@@ -78,7 +78,7 @@ def describe(operations: Iterable[Operation[Any, Any]]) -> dict[str, Any]:
     )
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
-    schemas["Problem"] = TypeAdapter(Problem).json_schema()
+    schemas["Problem"] = TypeAdapter(ProblemDetails).json_schema() | {"title": "Problem"}
     for path, methods in document["paths"].items():
         for route in methods.values():
             for status, meaning in _ERRORS.items():

@@ -37,7 +37,7 @@ _HEADERS = {
 
 
 @dataclass
-class Problem(Reply):
+class ProblemDetails(Reply):
     type: str
     title: str
     status: int
@@ -49,7 +49,7 @@ class Problem(Reply):
 
 def problem(status: int, code: str, detail: str, **headers: str) -> Response:
     detail = detail.encode(errors="replace").decode()
-    body = to_json(Problem("about:blank", HTTPStatus(status).phrase, status, code, detail))
+    body = to_json(ProblemDetails("about:blank", HTTPStatus(status).phrase, status, code, detail))
     return Response(body, status, _HEADERS.get(status, headers), MEDIA_TYPE)
 
 

@@ -51,25 +51,22 @@ def area_under_roc(scores: Floats, positive: Floats | Bools, negative: Floats | 
     return float(positives @ (np.cumsum(negatives) - negatives / 2) / (positives.sum() * negatives.sum()))
 
 
-def over_thresholds(
-    probabilities: Floats, labels: Ints, positive: int, miss_costs: Floats | None
-) -> dict[float, Outcomes]:
-    """Return what comes of naming one of two classes wherever its probability reaches each threshold.
+def over_thresholds(probabilities: Floats, labels: Ints, positive: int, miss_costs: Floats | None) -> Floats:
+    """Return rows of a threshold, and the recall, precision, error and cost of naming a class from there up.
 
     The thresholds are probabilities of that class's own rows, as any other is bettered by the next of those.
     """
     scores = [np.sort(probabilities[labels == k, positive]) for k in range(2)]
     if not len(own := scores[positive]):
-        return {}
+        return np.empty((0, 5))
     thresholds = np.unique(own[np.linspace(0, len(own) - 1, _MAX_THRESHOLDS).round().astype(int)])
-    confusions = np.empty((len(thresholds), 2, 2), int)
-    for k, of_class in enumerate(scores):
-        confusions[:, k, 1 - positive] = below = np.searchsorted(of_class, thresholds)
-        confusions[:, k, positive] = len(of_class) - below
-    return {
-        threshold: Outcomes.of(confusion, miss_costs)
-        for threshold, confusion in zip(thresholds.tolist(), confusions, strict=True)
-    }
+    others, costs = scores[1 - positive], np.ones(2) if miss_costs is None else miss_costs
+    missed, false_alarms = np.searchsorted(own, thresholds), len(others) - np.searchsorted(others, thresholds)
+    caught, cost = len(own) - missed, missed * costs[positive] + false_alarms * costs[1 - positive]
+    recall, precision = caught / len(own), caught / (caught + false_alarms)
+    return np.column_stack(
+        [thresholds, recall, precision, (missed + false_alarms) / len(labels), cost / len(labels)]
+    )
 
 
 def calibration_curve(

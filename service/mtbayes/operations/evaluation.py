@@ -10,8 +10,8 @@ from mtbayes.classify import evaluation
 from mtbayes.classify.training import UNLABELED
 from mtbayes.engine.operation import CSV, SVG, Work, operation
 from mtbayes.errors import InvalidInput, quoted
-from mtbayes.operations.costs import costs_in_force
 from mtbayes.operations.fitting import TAG
+from mtbayes.operations.miss_costs import costs_in_force
 from mtbayes.operations.prediction import (
     borrowing_tasks,
     classifier_of,
@@ -52,7 +52,7 @@ def _evaluate_work(request: EvaluateRequest, workspace: Workspace) -> Work:
     """Add the ranking of the rows for each class, and each task's curves, to the work of predicting."""
     model = classifier_of(request.model_id, workspace)
     work = work_on(model, *shape_of(request, workspace))
-    return replace(work, seconds=work.seconds + 1e-7 * work.reply_numbers + 3e-3 * len(model.tasks))
+    return replace(work, seconds=work.seconds + 1e-7 * work.reply_numbers + 3e-4 * len(model.tasks))
 
 
 def _as_csv(request: EvaluateRequest, reply: EvaluateReply, workspace: Workspace) -> bytes:
@@ -135,10 +135,8 @@ def _report(
     scores = evaluation.evaluate(probabilities, truth, costs)
     outcomes, thresholds = scores.outcomes, []
     if positive is not None:
-        thresholds = [
-            ThresholdPoint(threshold, at.recall[positive], at.precision[positive], at.error, at.cost)
-            for threshold, at in evaluation.over_thresholds(probabilities, truth, positive, costs).items()
-        ]
+        points = evaluation.over_thresholds(probabilities, truth, positive, costs)
+        thresholds = [ThresholdPoint(*point) for point in points.tolist()]
     return TaskEvaluation(
         name=name,
         n_rows=len(truth),

@@ -18,7 +18,7 @@ from mtbayes.classify.suggestion import SHORTLIST_ROWS, Shortlist, shortlist
 from mtbayes.classify.training import UNLABELED
 from mtbayes.engine.operation import operation
 from mtbayes.errors import UnsuitableData, quoted
-from mtbayes.operations.costs import costs_by_class
+from mtbayes.operations.miss_costs import costs_by_class
 from mtbayes.operations.saving import save_model
 from mtbayes.operations.task_reports import task_report
 from mtbayes.operations.training import Training, prepare

@@ -14,10 +14,10 @@ from mtbayes.classify.predictor.views import Ngrams
 from mtbayes.engine.operation import CSV, Work, operation
 from mtbayes.errors import InvalidInput, quoted
 from mtbayes.features import Features
-from mtbayes.operations.costs import costs_in_force
 from mtbayes.operations.datasets import reading_work
 from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
+from mtbayes.operations.miss_costs import costs_in_force
 from mtbayes.operations.rows import shape_of, table_of
 from mtbayes.operations.unsupervised_rows import place_rows
 from mtbayes.schemas.models import NamedModel
@@ -40,6 +40,7 @@ from mtbayes.unsupervised.clustering import Assigner
 _SECONDS_PER_ROW, _SECONDS_PER_CELL, _SECONDS_PER_PRODUCT = 5e-7, 4e-9, 3e-10
 _SECONDS_PER_KEY, _SECONDS_PER_VALUE = 1e-5, 5e-7
 _BYTES_PER_CELL, _CELLS_PER_TEXT = 4, 10  # a sparse row counts as a text
+_BORROW = ' With `unknown_task: "borrow"`, a new task borrows from them.'
 
 
 def _as_csv(request: Any, reply: PredictReply, workspace: Workspace) -> bytes:
@@ -176,13 +177,12 @@ def tasks_of_rows(
 ) -> int | Ints:
     """Return the index of every row's task, or of each row's. Those `borrowing` follow the model's own."""
     names = [*model.tasks, *borrowing]
+    advice = _BORROW if names else ""
     if not (named := _named_tasks(model, table, task, row_tasks)):
-        return task_index(names, task)
+        return task_index(names, task, "task", advice)
     column, field = named
-    if len(column.values) == 1:
-        return task_index(names, str(column.values[0]), field)
-    indexes: Ints = np.array([task_index(names, str(name), field) for name in column.values])[column.codes]
-    return indexes
+    indexes = [task_index(names, str(name), field, advice) for name in column.values]
+    return indexes[0] if len(indexes) == 1 else np.array(indexes)[column.codes]
 
 
 def _predict(

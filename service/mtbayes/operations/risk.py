@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 
 from mtbayes import limits
 from mtbayes.engine.operation import Work, operation
@@ -14,6 +15,7 @@ from mtbayes.theory import risk as theory
 TAG = "Theory"
 _SECONDS_PER_SPECIFICATION, _SECONDS_PER_ENTRY = 2e-5, 5e-6  # of a correlation matrix
 EXTENDED_COST = 15  # how many times longer a problem takes outside the paper's model
+_MEASURES = [field.name for field in fields(TaskRisk)[1:]]  # taken from the solver by name
 _HARD_PHASE = (
     "In a hard phase the rows hold the classes, but no fast method is known to find them. "
     "Expect risk_message_passing, not risk, until more labels or rows close the gap."
@@ -50,8 +52,8 @@ def _risks(specifications: Sequence[Specification], path: str = "") -> list[Risk
         group = [specifications[at] for at in positions]
         problem, projected = to_problem(group, [path.format(at) for at in positions])
         names = [name for specification in group for name in specification.names]
-        risk = theory.bayes_risk(problem)  # its fields are in the order of TaskRisk's
-        tasks = list(map(TaskRisk, names, *(column.ravel().tolist() for column in vars(risk).values())))
+        risk = theory.bayes_risk(problem)
+        tasks = list(map(TaskRisk, names, *(getattr(risk, field).ravel().tolist() for field in _MEASURES)))
         per_specification = (tasks[start : start + size] for start in range(0, len(tasks), size))
         notes = [_HARD_PHASE if hard else None for hard in map(any, risk.hard_phase.tolist())]
         replies.update(

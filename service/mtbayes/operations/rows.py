@@ -85,12 +85,7 @@ def _of_records(records: list[dict[str, Any]], encoding: Encoding | None) -> Tab
 def _sparse(sent: list[SparseMatrix]) -> SparseRows | None:
     if not sent:
         return None
-    matrices = [
-        by_rows(
-            as_single(one.data), np.array(one.indices, np.int32), np.array(one.indptr, np.int32), one.width
-        )
-        for one in sent
-    ]
+    matrices = [by_rows(as_single(one.arrays[0]), *one.arrays[1:], one.width) for one in sent]
     first = sent[0]
     return SparseRows(
         checked_sparse(stacked(matrices)), first.columns, not (first.n_columns or first.columns)

@@ -10,9 +10,9 @@ from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.suggestion import SHORTLIST_ROWS, Shortlist, choose, shortlist
 from mtbayes.engine.operation import CSV, Work, operation
 from mtbayes.errors import InvalidInput
-from mtbayes.operations.costs import costs_in_force
 from mtbayes.operations.examples import load_model
 from mtbayes.operations.fitting import TAG
+from mtbayes.operations.miss_costs import costs_in_force
 from mtbayes.operations.planning import fit_of
 from mtbayes.operations.prediction import borrowing_tasks, probabilities_of, tasks_of_rows, work_on
 from mtbayes.operations.rows import labels_of, shape_of, table_of

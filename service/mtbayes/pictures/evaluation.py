@@ -12,6 +12,7 @@ from mtbayes.limits import PICTURE_TASKS
 from mtbayes.pictures.canvas import COLOURS, caption, render
 
 _NAMED_CLASSES = 20
+_TOP_INCHES, _PANEL_INCHES = 0.55, 2.4
 _RANGE = (-0.02, 1.02)
 
 
@@ -27,20 +28,31 @@ def evaluation_picture(tasks: Sequence[TaskCurves], classes: Sequence[object], p
     """Draw a pair of panels for each task. `positive` is the class that the curves are for, or None."""
     shown = tasks[:PICTURE_TASKS]
     claim = "the likeliest class" if positive is None else caption(positive, 20)
+    gap, edge = (1.9, 0.12) if positive is None else (1.0, 0.06)  # the names of classes take more room
+    height = _TOP_INCHES + (_PANEL_INCHES + gap) * len(shown) + 0.1
 
     def draw(figure: Figure) -> None:
-        for (left, right), task in zip(figure.subplots(len(shown), 2, squeeze=False), shown, strict=True):
+        # The margins are fixed, as finding them would double the time.
+        margins = {
+            "left": edge,
+            "right": 0.98,
+            "top": 1 - _TOP_INCHES / height,
+            "bottom": (gap + 0.1) / height,
+        }
+        margins |= {"wspace": 0.22, "hspace": gap / _PANEL_INCHES}
+        panels = figure.subplots(len(shown), 2, squeeze=False, gridspec_kw=margins)
+        for (left, right), task in zip(panels, shown, strict=True):
             if positive is None:
                 _by_class(left, task.by_class, classes)
             else:
                 _by_threshold(left, task.by_threshold, claim)
             left.set(title=caption(task.name), ylim=_RANGE)
             _calibration(right, task.calibration, claim)
-        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower left", ncols=2)
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="lower left", ncols=2)
         if len(shown) < len(tasks):
-            figure.suptitle(f"first {len(shown)} of {len(tasks)} tasks", fontsize=11)
+            figure.suptitle(f"first {len(shown)} of {len(tasks)} tasks", y=1 - 0.05 / height, fontsize=11)
 
-    return render(draw, (8.4, 0.4 + 3.2 * len(shown)))
+    return render(draw, (8.4, height), arrange=False)
 
 
 def _by_threshold(plot: Axes, points: Floats, claim: str) -> None:

@@ -24,15 +24,15 @@ from pydantic.json_schema import SkipJsonSchema
 import mtbayes
 from mtbayes import limits
 from mtbayes.arrays import Floats, Ints
-from mtbayes.settings import Settings
 from mtbayes.tables.table import clean
+from mtbayes.text import embedder
 
 
 @cache
-def _version_of_the_methods() -> bytes:
+def _version_of_the_methods(text_model: str | None) -> bytes:
     """A digest of all that a reply depends on beside its request, so that no old answer outlives a change."""
     libraries = [version(name) for name in ("numpy", "scipy", "scikit-learn")]
-    digest = blake3(orjson.dumps([libraries, Settings().text_model]))
+    digest = blake3(orjson.dumps([libraries, text_model]))
     for path in sorted(Path(mtbayes.__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()
@@ -45,7 +45,8 @@ class Request(BaseModel):
     def fingerprint(self) -> str:
         """The same for requests that mean the same: the cache key, and the id of a model fitted from it."""
         normalised = self.__pydantic_serializer__.to_json(self, exclude_none=True)
-        return blake3(type(self).__name__.encode() + normalised, key=_version_of_the_methods()).hexdigest(16)
+        key = _version_of_the_methods(embedder.current_name())
+        return blake3(type(self).__name__.encode() + normalised, key=key).hexdigest(16)
 
 
 def model_named_by(request: BaseModel) -> str | None:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from mtbayes import limits
 from mtbayes.schemas.base import FloatMatrix, Reply, Seed, examples
-from mtbayes.schemas.costs import MissCosts
+from mtbayes.schemas.miss_costs import MissCosts
 from mtbayes.schemas.rows import Cells, Classes, Labels, LabelValue, Rows, RowTasks
 from mtbayes.schemas.specification import (
     Correlated,

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from mtbayes.schemas.base import FloatMatrix, Id, Name, Reply, examples
-from mtbayes.schemas.costs import MissCost, MissCosts
 from mtbayes.schemas.datasets import FileOptions
+from mtbayes.schemas.miss_costs import MissCost, MissCosts
 from mtbayes.schemas.rows import RowIds, Rows, RowTasks
 from mtbayes.tables.table import Label
 

@@ -1,11 +1,14 @@
 """Rows and labels, as callers send them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
 from mtbayes import limits
+from mtbayes.arrays import Floats, Ints
 from mtbayes.schemas.base import Id, Name, Request, Whole, whole
 from mtbayes.schemas.matrix import Matrix
 from mtbayes.tables.table import Label, clean
@@ -73,9 +76,15 @@ class SparseMatrix(Request):
     columns: Annotated[list[str], Field(min_length=1, fail_fast=True)] | None = None
     """Their names, such as a vocabulary. Named columns may come in any order."""
 
+    @cached_property
+    def arrays(self) -> tuple[Floats, Ints, Ints]:
+        """Return `data`, `indices` and `indptr`, converted once."""
+        data, indices = np.fromiter(self.data, float), np.fromiter(self.indices, np.int32)
+        return data, indices, np.fromiter(self.indptr, np.int32)
+
     @property
     def width(self) -> int:
-        return self.n_columns or len(self.columns or ()) or max(self.indices, default=0) + 1
+        return self.n_columns or len(self.columns or ()) or int(self.arrays[1].max(initial=0)) + 1
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -83,7 +92,7 @@ class SparseMatrix(Request):
             raise ValueError(f"indices has {len(self.indices)} values for {len(self.data)} of data")
         if self.indptr[0] != 0 or self.indptr[-1] != len(self.data) or self.indptr != sorted(self.indptr):
             raise ValueError("indptr must rise from 0 to the length of data")
-        if max(self.indices, default=0) >= self.width:
+        if self.arrays[1].max(initial=0) >= self.width:
             raise ValueError(f"indices must be below the number of columns, {self.width}")
         if self.columns is not None:
             check_distinct_columns(self.columns)

@@ -39,14 +39,15 @@ EXAMPLE = {
 DEFAULT_TASK_NAMES = [f"task_{position + 1}" for position in range(limits.TASKS)]
 
 
-def task_index(tasks: Sequence[str], name: str | None, field: str = "task") -> int:
-    """With one task, the name may be left out."""
+def task_index(tasks: Sequence[str], name: str | None, field: str = "task", advice: str = "") -> int:
+    """With one task, the name may be left out. `advice` ends the refusal of an unknown one."""
     if name is None and len(tasks) <= 1:
         return 0
     position = None if name is None else NameIndex(tasks).find(name)
     if position is None:
-        problem = "needed" if name is None else "unknown task"
-        raise InvalidInput(f"{field}: {problem}. The tasks are {quoted(*tasks) or 'none: leave it out'}.")
+        known = f"The tasks are {quoted(*tasks) or 'none: leave it out'}."
+        problem = f"needed. {known}" if name is None else f"unknown task {quoted(name)}. {known}{advice}"
+        raise InvalidInput(f"{field}: {problem}")
     return position
 
 

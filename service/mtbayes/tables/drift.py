@@ -22,6 +22,7 @@ _FAR_RANGES = 2.0  # how many times the training range a cell must lie beyond it
 _CHANCE = 1e-4  # of a false warning, for one column and one way
 _CHANCE_OF_ANY = 0.02  # over all the columns, where the chance is only bounded, and loosely
 _ROWS_FOR_BULK = 8  # fewer rows are judged by the whole range alone
+_LEAST_SHARE_OUTSIDE, _SCREENED_ROWS = 0.1, 1000  # of the bulk
 _PRIOR_ROWS = 2  # keeps one odd row in a tiny task from counting as a large share
 _MOST_SENTENCES = 5
 
@@ -100,13 +101,22 @@ class Drift:
         return _sentences(found, names()) if found else []
 
     def _outlying(self, numbers: Floats) -> list[tuple[int, int]]:
-        far, found = _outside(numbers, self.far), []
-        if far.any():  # a zero is the same in any unit, so it does not speak for the other cells
+        found = []
+        if _outside(np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)]), self.far).any():
+            far = _outside(numbers, self.far)
+            # A zero is the same in any unit, so it does not speak for the other cells.
             n_telling = np.count_nonzero(far | (np.abs(numbers) > 0), axis=0)
             found = self._too_many(far, 0.0, least_share=0, n_telling=n_telling)
-        if len(numbers) >= _ROWS_FOR_BULK:
-            found += self._too_many(_outside(numbers, self.bulk), self.outside_bulk, least_share=0.1)
+        if len(numbers) >= _ROWS_FOR_BULK and self._may_have_left_the_bulk(numbers):
+            found += self._too_many(_outside(numbers, self.bulk), self.outside_bulk, _LEAST_SHARE_OUTSIDE)
         return found
+
+    def _may_have_left_the_bulk(self, numbers: Floats) -> bool:
+        """Clear many rows by a sample, which fails to show half of a share to report once in ten million."""
+        if len(numbers) <= 2 * _SCREENED_ROWS:
+            return True
+        sample = numbers[np.random.default_rng(0).integers(len(numbers), size=_SCREENED_ROWS)]
+        return bool((_outside(sample, self.bulk).mean(axis=0) >= _LEAST_SHARE_OUTSIDE / 2).any())
 
     def _plainly_ordinary(self, rows: Features) -> bool:
         """Clear one row in one step, as most calls send no more."""

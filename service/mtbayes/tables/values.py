@@ -11,6 +11,7 @@ from mtbayes.tables.table import EMPTY, Coded
 
 Locate = Callable[[int, int], str]  # (row, column) -> the cell, in the caller's terms
 FILL_HINT = "Fill it in, or upload the training data with missing=fill."
+_SAFE_SQUARE = float(limits.SINGLE_MAGNITUDE) ** 2
 
 
 def by_index(row: int, column: int) -> str:
@@ -23,8 +24,8 @@ def first_cell(where: Bools) -> tuple[int, int]:
 
 def checked_numbers(features: Floats, allow_missing: bool, locate: Locate = by_index) -> Floats:
     """The features, in a float type in which their squares can be summed."""
-    if not features.size:
-        return features
+    if features.flags.forc and float(np.vdot(flat := features.ravel("K"), flat)) <= _SAFE_SQUARE:
+        return features  # one pass clears nearly every table, and an empty one
     low, high = features.min(), features.max()
     if low != low:
         if not allow_missing:

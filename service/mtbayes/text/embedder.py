@@ -40,9 +40,13 @@ def using(name: str | None) -> Iterator[None]:
         _chosen.reset(token)
 
 
+def current_name() -> str | None:
+    return _chosen.get(_name)
+
+
 def current() -> "Embedder | None":
     """Return this process's embedder, which is loaded on first use."""
-    name = _chosen.get(_name)
+    name = current_name()
     return None if name is None else _load(name)
 
 

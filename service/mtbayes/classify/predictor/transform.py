@@ -62,7 +62,8 @@ class Transform:
         lower, upper, fill, _, _ = self._as_rows
         numbers = np.maximum(features[:, : lower.size], lower)
         np.minimum(numbers, upper, out=numbers)
-        np.copyto(numbers, fill, where=np.isnan(numbers))
+        if np.count_nonzero(gaps := np.isnan(numbers)):
+            np.copyto(numbers, fill, where=gaps)
         if not len(self.level_codes):
             return numbers
         return np.concatenate([numbers, features[:, self.level_columns] == self.level_codes], axis=1)

@@ -1,10 +1,10 @@
-"""The costs of a request or of a stored model, in the order of the classes."""
+"""The miss costs of a request or of a stored model, in the order of the classes."""
 
 import numpy as np
 
 from mtbayes.arrays import Floats
 from mtbayes.errors import InvalidInput, quoted
-from mtbayes.schemas.costs import MissCost
+from mtbayes.schemas.miss_costs import MissCost
 from mtbayes.storage.models import Model
 from mtbayes.tables.table import Label, spelling
 
