@@ -101,9 +101,9 @@ export function drivers(measured, tasks, at) {
 export function moreLabels(curve, task) {
   if (!task.learnable) return paragraph("No gain can be promised before the model finds a first sign of a pattern. More labels may show one, or other columns.");
   const now = task.expected_error;
-  const ahead = curve.points.find((point) => point.n_labels >= 4 * Math.max(curve.n_labels, 4));
+  const ahead = curve.points.find((point) => point.n_labels >= 4 * curve.n_labels && isLower(point.expected_error, now, 0.05));
   const floor = `With endless labels it would still get about ${roughly(curve.error_floor)} wrong; only better columns get past that.`;
-  return isLower(ahead.expected_error, now, 0.05)
+  return ahead
     ? paragraph("Some ", strong(counted(ahead.n_labels - curve.n_labels, "more label")), ` would take it from ${roughly(now)} wrong to about `,
       strong(roughly(ahead.expected_error)), `. ${floor}`)
     : paragraph(strong("Little."), ` ${floor}`);
