@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mtbayes.errors import InvalidInput
+from mtbayes import limits
+from mtbayes.errors import InvalidInput, TooLarge
 from mtbayes.storage.datasets import content_id
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.merging import merged
@@ -46,6 +48,9 @@ SAME_TABLE = {
     "units": (under_header(",kg,years,"), [2]),
     "units in brackets": (under_header("name,(kg),[a],-"), [2]),
     "units beside names": (under_header("name,kg/m^2,years,outcome"), [2]),
+    "units that say so": (under_header("Unit,Kilograms,Winters,"), [2]),
+    "no units": (under_header(",-,-,"), [2]),
+    "notes under a source": (CLEAN + "Source: survey,,,\nSecond wave: May,,,\nPage 1 of 1\n", [8, 9, 10]),
     "types": (under_header("string,float,float,string"), [2]),
     "questions": (under_header("Where?,What do you weigh?,Age?,Happy?", "{1},{2},{3},{4}"), [2, 3]),
     "units and notes in a sheet": (workbook([SHEET[0], [None, "kg"], *SHEET[1:], [], ["By: us"]]), [2, 10]),
@@ -120,6 +125,18 @@ def test_rows_that_are_named_like_a_total_stay_above_a_real_one():
     assert (table.features[:, 0].tolist(), table.skipped_rows) == ([900, 2, 800, 3], [6])
 
 
+@pytest.mark.parametrize(("head", "line"), [(b"|a|b|\n|---|---|\n", b"|1|2|\n"), (b"", b"__label__a b\n")])
+def test_too_many_lines_are_refused_before_they_take_memory(head, line):
+    data = head + line * (limits.ROWS + 1000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLarge, match="rows"):
+            read(data)
+        assert tracemalloc.get_traced_memory()[1] < 2 * len(data)  # one copy, to check its encoding
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_rule_inside_a_cell_is_text():
     text = "a | b\n---|---\n1 | 2"
     assert read(f'note,x\n"{text}",1\nok,2\n', text=["note"]).texts["note"][0] == text
@@ -191,6 +208,7 @@ def test_months_above_numbers_are_a_header():
     [
         (["12 kg", "0", "1,200.5 KG", "n/a"], [12, 0, 1200.5, np.nan]),
         (["0", "1", "3+", "2"], [0, 1, 3, 2]),
+        (["\uff11\uff12\uff0e\uff15", "3"], [12.5, 3]),
         (["-3.5°C", "21°C"], [-3.5, 21]),
         (["1 year", "12 years"], [1, 12]),
         (["$1.5K", "$2M", "$3"], [1500, 2e6, 3]),

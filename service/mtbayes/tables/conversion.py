@@ -201,8 +201,7 @@ class Converter:
             return self._file_mark
         if as_decimal == self.sheet.usual_mark and not may_group(cells):
             return as_decimal
-        column = self._raw(position)
-        row = column.first_row([split_unit(str(one).strip())[0] for one in column.values].index(doubtful))
+        row = self._raw(position).first_row(self._written(position)[0][cells.index(doubtful)])
         raise UnreadableFile(
             f"{self.sheet.at(row, position)} has a {as_decimal} that could mark decimals or thousands. "
             f"Pass decimal={as_decimal} or thousands={as_decimal}."

@@ -20,7 +20,10 @@ _LAST_LINE = re.compile(  # a database's count of rows, or the end of a code blo
     r"[(\[]\d+ (?:rows?|records?)\b.*[)\]]|\d+ (?:rows?|records?) (?:in set|selected).*|```"
 )
 _MARKED_NOTE = re.compile(
-    r"[†©]|(?:#|\*+|--) |(?:data )?(?:source|note|footnote|quelle|fuente|fonte|bron|nota|hinweis)s? ?:", re.I
+    r"[†©]|(?:#|\*+|--) |(?:data )?(?:source|note|footnote|quelle|fuente|fonte|bron|nota|hinweis)s? ?:"
+    r"|(?:last |report |data )?(?:updated|generated|exported|downloaded|printed)(?::| (?:on|at|by|from)\b)"
+    r"|page \d+ of \d+$|end of (?:report|file|data)$",
+    re.I,
 )
 _REMARK = re.compile(r"[#*†©(\[]|--|.*:(?: |$)|\S+\s+\S+\s+\S")
 _SENTENCE = re.compile(r".*:(?: |$)|(?:\S+\s+){4}\S")
@@ -70,13 +73,18 @@ class FirstRows:
         if any(map(is_value, row)):
             return False
         filled, misfits = [at for at, cell in enumerate(row) if not is_missing(cell)], self._misfits(row)
-        if not filled or any(map(_FAILED_MEASURE.fullmatch, misfits)):
+        if not filled:  # dashes stand for no unit, unless they mark missing cells below
+            only_dashes = {cell.strip() for cell in row} <= {"-", ""}
+            return only_dashes and not any(cell.strip() == "-" for other in below for cell in other)
+        if any(map(_FAILED_MEASURE.fullmatch, misfits)):
             return False
         if any(at < len(other) and other[at] == row[at] for at in filled for other in below):
             return False
         cells = [row[at].strip() for at in filled]
         if not misfits:  # Orange marks the class on a line under the types
             return {"class", "meta"}.issuperset(cells) if position else names_an_index and filled == [0]
+        if re.fullmatch("units?:?", cells[0], re.I):
+            return True
         is_one_slip = len(set(misfits)) == 1 and len(misfits) < len(cells)  # in a sample, perhaps
         if self.width > 1 and not is_one_slip and 2 * sum(map(_is_description, misfits)) >= len(misfits):
             return True
@@ -89,7 +97,7 @@ class FirstRows:
         for number, row in enumerate(islice(from_the_end, MOST_NOTES), 1):
             if is_blank(row):
                 n_notes = max(n_notes, n_if_set_apart)
-            elif n_notes >= n_if_set_apart and self._is_note(row):
+            elif self._is_note(row) and (n_notes >= n_if_set_apart or _MARKED_NOTE.match(row[0])):
                 n_notes = number
             elif self._may_be_note(row):
                 n_if_set_apart = number

@@ -49,6 +49,7 @@ _DECORATION = re.compile(rf"{_CURRENCY}|[{_GAPS}'\u2019%)]")
 # Credit and debit, as in $1.5K, and the exponent of Fortran.
 _SUFFIXES = {"cr": "", "dr": "-", "k": "e3", "m": "e6", "b": "e9", "d": "e"}
 _COUNT, _MOST_COUNTS = re.compile(r"[0-9]{1,9}"), 1000
+_FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.,+-%"}
 _LAST_MINUS = re.compile(r"^(.*)-$", re.M)
 _TWO_SIGNS = re.compile(r"[-+]([-+])")
 _MARK = re.compile(r"\d[.,]|(?<![^\W\d])[.,]\d")  # but not the point of Rs.
@@ -69,15 +70,20 @@ def is_missing(cell: str) -> bool:
 def present(cells: list[str]) -> tuple[list[int], list[str]]:
     """Return where the cells are not missing, and those cells, each stripped and on one line."""
     cells = [
-        "0" if cell.endswith("  ") and _PADDED_DASH.fullmatch(cell) else cell.strip().replace("\n", " ")
+        "0" if cell.endswith("  ") and _PADDED_DASH.fullmatch(cell) else _narrow(cell).replace("\n", " ")
         for cell in cells
     ]
     places = [at for at, cell in enumerate(cells) if cell.lower() not in MISSING_MARKS]
     return places, cells if len(places) == len(cells) else [cells[at] for at in places]
 
 
+def _narrow(cell: str) -> str:
+    """Strip the cell, and replace the full-width digits and signs of East Asian keyboards."""
+    return (cell if cell.isascii() else cell.translate(_FULL_WIDTH)).strip()
+
+
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+    return _NUMBER.fullmatch(_narrow(cell)) is not None
 
 
 def without_top_code(cells: list[str]) -> list[str]:

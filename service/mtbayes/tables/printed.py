@@ -6,6 +6,7 @@ They are rewritten with tabs between the cells, line for line, so that messages 
 import re
 from itertools import pairwise
 
+from mtbayes import limits
 from mtbayes.errors import UnreadableFile
 from mtbayes.progress import checkpoint
 from mtbayes.tables.cells import is_value
@@ -32,6 +33,7 @@ def as_delimited(data: bytes) -> bytes | None:
     head = [line for line in head if rule is None or not _RULE.fullmatch(line)]
     if not (barred or _is_aligned(head[_longest_block(head)])):
         return None
+    limits.check_shape(data.count(b"\n") - _HEAD_LINES, 1)  # before each line is made a string
     try:
         lines = data.decode("utf-8-sig").replace("\t", " ").replace("\r\n", "\n").split("\n")
     except UnicodeDecodeError:
