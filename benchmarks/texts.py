@@ -1,4 +1,4 @@
-"""Text and sparse rows beside scikit-learn's pipelines, on one core each: the times of docs/text.md.
+"""Text and sparse rows beside scikit-learn's pipelines, on one core each: times of docs/speed.md.
 
 python -m benchmarks.texts --peers .venv/peers [fits] [serving]
 
@@ -17,6 +17,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.clock import request_rate, sender
@@ -133,6 +134,7 @@ def serving(environment):
 
 def main():
     arguments = command_line(__doc__, [fits, serving], folder=False, peers=True)
+    threadpool_limits(1)  # with more, the peer is several times slower on shared cores
     for part in arguments.parts.values():
         part(arguments.peers)
 
