@@ -223,3 +223,9 @@ def test_each_view_keeps_its_work_while_the_other_is_shown(page):
     expect(page.locator("#chosen")).to_be_visible()
     page.go_back()
     expect(field(page, "Name of task 1")).to_have_value("mine")
+
+
+def test_rows_that_are_left_out_are_named(page):
+    choose(page, small() + b"Source: our survey,,\r\n")
+    expect(page.locator("#chosen")).to_contain_text("has 24 rows")
+    expect(page.locator("#chosen")).to_contain_text("totals: row 26 of the file")

@@ -79,6 +79,7 @@ _ISO_LINES = re.compile(
     r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?)?\n)*+", re.ASCII
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"\n(?:[A-Za-z]+,? )?(?:\d\d?[-/]\d\d?[-/]|[^\W\d]+\.? \d\d?$)", re.M)
+_DIGIT = re.compile(r"\d")
 _EPOCH, _LAST_SHORT_YEAR = datetime(1970, 1, 1), 49
 
 
@@ -133,7 +134,7 @@ def parse_dates(cells: Sequence[str], order: Order) -> list[float]:
 
 
 def is_date(cell: str) -> bool:
-    return any(parse_date(cell.strip(), order) is not None for order in ORDERS)
+    return bool(_DIGIT.search(cell)) and any(parse_date(cell.strip(), order) is not None for order in ORDERS)
 
 
 def depends_on_order(cells: Sequence[str]) -> bool:

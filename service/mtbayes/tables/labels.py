@@ -83,7 +83,8 @@ def typed_from_text(column: Coded, apart: Sequence[Label] = ()) -> Coded:
 def without_floats(column: Coded) -> Coded:
     """Whole floats become integers, as one empty cell turns a pandas column to floats. Others become text."""
     values: list[Any] = column.values
-    if all(isinstance(value, str | bool) for value in values):
+    kinds = set(map(type, values))
+    if kinds <= {str, bool} or (kinds == {int} and max(map(abs, values)) < _LARGEST_EXACT):
         return column
     typed = [_typed(value) if isinstance(value, float) else value for value in values]
     if any(

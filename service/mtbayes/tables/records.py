@@ -16,14 +16,16 @@ from mtbayes.tables.table import ReadOptions, Table, folded
 from mtbayes.tables.values import check_distinct_columns
 
 _NUMBERS = {int, float, bool, type(None)}
-_PLAIN = {int, float, bool, str}
 
 
 def read_records(records: Sequence[dict[str, Any]], options: ReadOptions) -> Table:
     """Read one object a row. A key that an object lacks is a missing cell. Messages count the rows from 0."""
     names = list(dict.fromkeys(chain.from_iterable(records)))
     limits.check_shape(len(records), len(names))
-    return read_columns(names, [[record.get(name) for record in records] for name in names], options)
+    cells = [record.get(name) for record in records for name in names]  # row by row, as they lie in memory
+    columns = [cells[at :: len(names)] for at in range(len(names))]
+    del cells
+    return read_columns(names, columns, options)
 
 
 def read_columns(
@@ -32,7 +34,7 @@ def read_columns(
     """Read columns of one length. `fields` are those of the `Sheet`."""
     if not columns:
         raise UnreadableFile("The rows have no columns.")
-    if header and not _PLAIN.issuperset(map(type, chain.from_iterable(columns))):
+    if header and any(map(_may_hold_objects, columns)):
         flat = list(_flattened(header, columns, options))
         header, columns = [name for name, _ in flat], [cells for _, cells in flat]
     roles, n_rows = assign_roles(header, len(columns), options), len(columns[0])
@@ -45,6 +47,10 @@ def read_columns(
     return assemble(
         Sheet(roles.names, np.ascontiguousarray(numbers), numeric, others, **fields), roles, options
     )
+
+
+def _may_hold_objects(cells: Sequence[Any]) -> bool:
+    return isinstance(next((cell for cell in cells if cell is not None), {}), dict)
 
 
 def _flattened(

@@ -67,10 +67,11 @@ function describeTheFile() {
     return [html("p", { class: "invitation" }, "Drop a file here"),
       help("Excel, CSV, JSON or Parquet, with a row for each case. One column holds the answer, for at least some of the rows.")];
   }
-  const { n_rows, n_features, ignored_columns } = state.read?.dataset ?? {};
+  const { n_rows, n_features, ignored_columns, skipped_rows } = state.read?.dataset ?? {};
   const size = state.read && `${counted(n_rows, "row")} and ${counted(n_features + ignored_columns.length + ROLES.filter(columnOf).length, "column")}`;
   return [
     paragraph(strong(state.source.name), size && ` has ${size}.`),
+    skipped_rows?.length > 0 && help(`Left out as units, notes or totals: ${skipped_rows.length > 1 ? "rows" : "row"} ${skipped_rows.join(", ")} of the file.`),
     state.source.isSample && help("These are made-up members of three sports clubs. Riverside is new, and only a few of its rows say who left. ",
       button("Download it", () => saveCsv(sample().file, SAMPLE_NAME), { class: "link" })),
     !bytes && help("The page was reloaded. To change how the file is read, choose it again."),
