@@ -30,7 +30,7 @@ from mtbayes.operations.registry import OPERATIONS
 from mtbayes.operations.risk import bayes_risk
 from mtbayes.schemas.matrix import lift_matrices
 from mtbayes.schemas.parsing import parse
-from mtbayes.storage.archive import Archive, pack, unpack
+from mtbayes.storage.archive import Archive, pack
 
 
 def matrices(rows):
@@ -42,15 +42,9 @@ def matrices(rows):
 
 
 def archive(rows):
-    data = b"".join(pack(Archive({}, {}, {"features": rows})))
-    theirs = seconds(lambda: np.load(io.BytesIO(data))["features"])
-    yield (
-        "the aligned zip",
-        "open 10,000 x 256",
-        seconds(partial(unpack, data)),
-        "`numpy.load`, a copy",
-        theirs,
-    )
+    ours = seconds(partial(pack, Archive({}, {}, {"features": rows})))
+    theirs = seconds(lambda: np.savez(io.BytesIO(), features=rows))
+    yield "an `.npz` in pieces", "pack 10,000 x 256", ours, "`numpy.savez`", theirs
 
 
 def gatherer(rows):
