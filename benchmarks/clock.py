@@ -43,10 +43,10 @@ def sender(url, body=None, accept="application/json", method=None):
 
 
 def typical_seconds(work):
-    """Slow work is repeated less. The first run, which may load libraries, counts only if it is very slow."""
-    if (first := seconds(work, 1)) > 4 or (first := seconds(work, 1)) > 0.5:
-        return first
-    return seconds(work, 9 if first < 0.05 else 3)
+    """The first run loads libraries. Slow work is repeated less."""
+    work()
+    first = seconds(work, 1)
+    return first if first > 0.5 else seconds(work, 9 if first < 0.05 else 3)
 
 
 class Bench:

@@ -86,20 +86,19 @@ def main():
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)
 
-    rows = []
-    for name in arguments.only.split(","):
-        print(f"Timing {name}", file=sys.stderr)
-        baseline = (
-            times_at(arguments.baseline, name, arguments) if arguments.baseline and name in SECTIONS else {}
-        )
-        for row in (SECTIONS | NOT_IN_THE_RELEASE)[name](arguments.peers, rng):
-            rows.append(formatted(baseline, *row))
-            print(*rows[-1][:4], sep=", ", file=sys.stderr)
-
     header = ["work", "way", "size", "time", "baseline", "peak MiB"]
     header += ["peer", "peer's time", "speed over peer", "target"]
-    print_table(header, [row for row in rows if row[-1] or tuple(row[:3]) in HEADLINES])
-    print_table(header, rows)
+    rows = []
+    try:
+        for name in arguments.only.split(","):
+            print(f"Timing {name}", file=sys.stderr)
+            has_baseline = arguments.baseline and name in SECTIONS
+            baseline = times_at(arguments.baseline, name, arguments) if has_baseline else {}
+            for row in (SECTIONS | NOT_IN_THE_RELEASE)[name](arguments.peers, rng):
+                rows.append(formatted(baseline, *row))
+    finally:  # what was measured is shown, also after a failure or Ctrl-C
+        print_table(header, [row for row in rows if row[-1] or tuple(row[:3]) in HEADLINES])
+        print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -71,3 +71,9 @@ def test_a_sparse_matrix_that_points_outside_itself_is_not_built():
     node = flatten(csr_array(np.eye(2)), {}, arrays, "matrix")
     with pytest.raises(ValueError, match="indices"):
         rebuild(node, {}, arrays | {"matrix/1": np.array([0, 10**6], np.int32)})
+
+
+@pytest.mark.parametrize("name", ["example", "example-reduction"])
+def test_an_example_model_shows_its_name_as_its_id(api, name):
+    model = api.get(f"/models/{name}").json()
+    assert model["model_id"] == (model["fit"] or model)["model_id"] == name

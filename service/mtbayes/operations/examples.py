@@ -1,5 +1,6 @@
 """Models that every server has, so that the examples in /docs run as shown."""
 
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -37,4 +38,7 @@ def _fit_the_example(model_id: str) -> Model:
     operation = _MADE_BY[model_id]
     body = orjson.dumps(operation.request.model_json_schema()["examples"][0])
     scratch = Workspace(Storage(Settings.model_construct(store_url="memory:///")), DEFAULT_OWNER)
-    return scratch.load(MODELS, operation.run(parse(operation.request, body), scratch).model_id)
+    model = scratch.load(MODELS, operation.run(parse(operation.request, body), scratch).model_id)
+    named = {"model_id": model_id}  # its hash is in no store, and differs between machines
+    fit = model.fit and replace(model.fit, reply=model.fit.reply | named)
+    return replace(model, description=model.description | named, fit=fit)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import cache, cached_property
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -27,11 +27,16 @@ from mtbayes.arrays import Floats, Ints
 from mtbayes.tables.table import clean
 from mtbayes.text import embedder
 
+# Those that compute or draw what is in a reply, and those that a text model adds.
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "fastcluster", "pyamg", "polars", "matplotlib", "contourpy")
+_TEXT_LIBRARIES = ("onnxruntime", "tokenizers")
+
 
 @cache
 def _version_of_the_methods(text_model: str | None) -> bytes:
     """A digest of all that a reply depends on beside its request, so that no old answer outlives a change."""
-    libraries = [version(name) for name in ("numpy", "scipy", "scikit-learn")]
+    names = _LIBRARIES + _TEXT_LIBRARIES if text_model else _LIBRARIES
+    libraries = [one.version for name in names for one in distributions(name=name)]
     digest = blake3(orjson.dumps([libraries, text_model]))
     for path in sorted(Path(mtbayes.__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())
