@@ -86,7 +86,8 @@ def table_of_matrix(matrix: Any, task: str | int | None) -> Table:
         if (codes % 1 != 0).any():
             raise ValueError(f"task: column {task} of X must hold whole numbers.")
         tasks = checked_tasks(Coded.of(codes.astype(int).tolist()), "X[{}]".format)
-        matrix = matrix[:, np.delete(np.arange(matrix.shape[1]), task)]
+        rest = np.delete(np.arange(matrix.shape[1]), task)
+        matrix = matrix[:, rest] if issparse(matrix) else np.delete(matrix, task, axis=1)  # keeps rows whole
     elif task is not None:
         raise ValueError("task: X has no column names, so give the position of the column of tasks.")
     if not issparse(matrix):

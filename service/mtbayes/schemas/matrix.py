@@ -1,7 +1,7 @@
 """Large JSON matrices, read straight into NumPy.
 
 Pydantic would build a Python float for every cell, and simdjson a tape of the whole body, at several times
-the memory (docs/architecture.md). So each matrix is lifted out of the body and parsed in blocks by simdjson;
+the memory (docs/speed.md). So each matrix is lifted out of the body and parsed in blocks by simdjson;
 Pydantic validates the rest, and its `Matrix` fields pick up the arrays.
 """
 
