@@ -199,6 +199,15 @@ def test_a_header_of_two_rows_gives_names_that_would_repeat_their_group():
     assert_array_equal(table.features, summary)
 
 
+def test_a_scale_with_a_gap_is_not_taken_for_data():
+    counts = np.random.default_rng(0).integers(3000, size=(30, 12))
+    years = [str(year) for year in range(1985, 1998) if year != 1993]
+    assert read(pd.DataFrame(counts, columns=years).to_csv(index=False)).columns == years
+    with pytest.raises(InvalidInput, match="header=true"):
+        read(pd.DataFrame(counts, columns=np.arange(20, 32) ** 2).to_csv(index=False))
+    assert len(read(pd.DataFrame(np.sort(counts)).to_csv(index=False, header=False))) == 30
+
+
 def test_months_above_numbers_are_a_header():
     assert read("shop,Jan-24,Feb-24,Total\na,1,5,6\nb,3,4,7\n").columns == ["Jan-24", "Feb-24", "Total"]
 

@@ -17,6 +17,7 @@ from mtbayes.tables.roles import known_names
 from mtbayes.tables.table import ReadOptions, folded
 
 _ROWS_TO_STAND_APART = 10
+_COLUMNS_TO_RISE = 10  # fewer may be in order by chance
 _YEARS = range(1800, 2100)
 
 
@@ -190,7 +191,8 @@ def _as_a_scale(rows: Sequence[Row], numeric: list[int]) -> tuple[bool, bool]:
     if not ((steps > 0).all() or (steps < 0).all()) or not (years or len(first) > 2):
         return far and (whole_over_fractions or len(rest) >= _ROWS_TO_STAND_APART), False  # codes, perhaps
     signs = far + whole_over_fractions + (even and (years or len(first) > 3))
-    signs += even and years and len(first) > 4
+    alone = not (np.sign(np.diff(rest)) == np.sign(steps)).all(axis=1).any()  # in rising, or in falling
+    signs += (years and len(first) > 4 and (even or alone)) + (len(first) >= _COLUMNS_TO_RISE and alone)
     return signs > 0, signs > 1
 
 
