@@ -102,6 +102,8 @@ def open_bench():
         with mock.patch.dict(os.environ, GLIBC_TUNABLES="glibc.malloc.mmap_threshold=65536"):
             watched = Server(folder, **settings)
         with watched:
+            for server in (timed, watched):  # this waits for a child, and so for the libraries to be imported
+                server.client.upload(features=[[0.0]])
             yield Bench(timed, watched)
 
 
