@@ -133,7 +133,8 @@ def scaling(peer_environment, rng):
             if workers == 1:
                 started = time.perf_counter() - start
                 yield "start, to the first reply", "", "", started, server.memory(), "limit", 2, 1
-            time.sleep(3)
+            server.client.upload(features=[[0.0]])  # this waits for the children's libraries to be imported
+            request_rate(f"{server.url}/sweep", body.replace(b"0.7COUNT", b"0.6COUNT"), duration=3)
             taken[workers] = 1 / request_rate(f"{server.url}/sweep", body, duration=4)
             if workers == 1:
                 taken[0] = 1 / request_rate(f"{server.url}/sweep", body, duration=4, connections=1)
