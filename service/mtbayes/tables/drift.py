@@ -153,9 +153,8 @@ class Drift:
             divergence = share * np.log(share / usual) + np.nan_to_num(
                 (1 - share) * np.log((1 - share) / (1 - usual))
             )
-        n_effective = 1 / (
-            1 / n_rows + 2 / self.n_rows
-        )  # the training rows also set the bounds, so count half
+        # The training rows also set the bounds, so they count half.
+        n_effective = 1 / (1 / n_rows + 2 / self.n_rows)
         unlikely = (usual > 0) & (n_effective * divergence > np.log(odd.shape[1] / _CHANCE_OF_ANY))
         much_higher = share >= np.maximum(least_share, 2 * usual)
         return [(at, counts[at]) for at in np.flatnonzero((never_seen | unlikely) & much_higher).tolist()]

@@ -26,9 +26,7 @@ class Advice:
 
 
 def advise(experts: Experts, task: int, shares: Floats, given: Floats | None) -> Advice:
-    """Advise a task that has these (K,) class shares and, if `given`, these (T,) correlations with the
-    others.
-    """
+    """Advise a task with these (K,) class shares and, if `given`, (T,) correlations with the others."""
     may_borrow = experts.may_borrow[task]
     if not may_borrow.any():
         return Advice(np.zeros(len(may_borrow)), np.zeros_like(experts.weights[:1]), np.zeros(1))

@@ -7,10 +7,8 @@ from mtbayes.classify.adaptive.inputs import Candidates, Inputs
 from mtbayes.classify.adaptive.shares import absent_classes
 from mtbayes.classify.adaptive.stacking import CANDIDATE_STRENGTH, Stack, stack
 
-_LEARNER_STRENGTH, _TASK_STRENGTH = (
-    10.0,
-    25.0,
-)  # in nats: of the learners' priors, and of all the tasks on one
+# In nats: of the learners' priors, and of all the tasks on one.
+_LEARNER_STRENGTH, _TASK_STRENGTH = 10.0, 25.0
 _NEGLIGIBLE_SHARE = 0.05
 
 

@@ -54,9 +54,7 @@ def discriminant(scores: Floats, targets: Floats, shares: Floats) -> Discriminan
 
 
 def correlation_and_slope(scores: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """Return the (C,) shrunk correlations of (C, K, A) scores with the labels, and the slopes that they
-    imply.
-    """
+    """Return the (C,) shrunk correlations of (C, K, A) scores with the labels, and the implied slopes."""
     flat, n_rows = scores.reshape(len(scores), -1), targets.shape[1]
     size, target_size = np.sqrt(np.vecdot(flat, flat), dtype=float), float(np.linalg.norm(targets))
     ratio = np.divide(target_size, size, out=np.zeros(len(size)), where=size > 1e-4 * target_size)

@@ -38,9 +38,7 @@ def with_interval(rate: float, n_labels: float, guessing: float) -> Rate:
 
 
 def toward_peers(rate: float, n_labels: int, peers_rate: float) -> float:
-    """Shrink a rate towards that of related tasks, which is worth a few labels unless the task's contradict
-    it.
-    """
+    """Shrink a rate towards that of related tasks, which counts as a few labels unless the two disagree."""
     surprise = n_labels * (rate - peers_rate) ** 2 / max(peers_rate * (1 - peers_rate), 0.01)
     worth = _PEER_LABELS / (1 + (surprise / 6) ** 2)
     return (n_labels * rate + worth * peers_rate) / (n_labels + worth)

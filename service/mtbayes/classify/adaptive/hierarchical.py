@@ -133,9 +133,7 @@ class _Step:
             self.logits[span] += design[span, :n_own] @ own
 
     def evidence(self, groups: Ints, own_groups: Ints) -> Floats:
-        """Return each group's sum of squared weights, and the number of its weights that the labels
-        determine.
-        """
+        """Return each group's sum of squared weights, and its effective degrees of freedom."""
         doubt = np.vecdot(self.root, self.root)
         own_doubt = np.einsum("tqq->tq", self.own_covariance) + np.sum(
             (self.absorbed @ self.root) ** 2, axis=2

@@ -88,9 +88,7 @@ class Inputs:
         return spans_of(self.training.tasks[self.scored], self.training.n_tasks)
 
     def curved_prior(self, weight: float) -> Floats:
-        """Return a curved learner's (T,) prior weights, which grow to `weight` as labels become enough for
-        it.
-        """
+        """Return a curved learner's (T,) prior weights, which grow to `weight` with the labels."""
         return np.full(
             len(self.counts), weight * len(self.labeled) / (len(self.labeled) + _LABELS_FOR_CURVES)
         )

@@ -67,9 +67,7 @@ def _staying_and_moving(inputs: "Inputs") -> Floats:
 
 
 def offset_for_shift(inputs: "Inputs", task: int, logits_of: Callable[[Ints], Floats]) -> Floats:
-    """Return the (K,) offset that moves a model's boundary by the part of the task's shift that is a
-    nuisance.
-    """
+    """Return the (K,) offset that moves a model's boundary by the nuisance part of the task's shift."""
     own, theirs = evenly(inputs.unlabeled_of(task), _PROBED_ROWS), evenly(inputs.labeled, _PROBED_ROWS)
     shift: Floats = logits_of(own).mean(axis=0) - logits_of(theirs).mean(axis=0)
     return np.asarray(-shift * inputs.nuisance_shares[task])

@@ -193,9 +193,7 @@ def _members(inputs: Inputs, signal: Floats, first_kernel: Candidates | None) ->
 
 
 def _trust(inputs: Inputs, common: Ints, members: Bools) -> Floats:
-    """Return (T,) factors on the prior, which are small for a task in other units or said to be unlike the
-    pool.
-    """
+    """Return (T,) factors on the prior, small for a task in other units or said to be unlike the pool."""
     sizes, units, given = inputs.counts.sum(axis=1), inputs.experts.units, inputs.known.correlation
     likeness = np.exp(-np.abs(np.log(units / units[sizes.argmax()])))
     if given is not None:

@@ -118,8 +118,7 @@ def _unscaled(training: TrainingSet, roots: bool) -> Transform:
 
 
 def _fences(training: TrainingSet, fill: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Return bounds far beyond the bulk of every task, or beyond the range of a column that is mostly one
-    value.
+    """Return bounds far beyond the bulk of every task, or the range of a mostly constant column.
 
     One slip of the decimal point, or -9999 for "unknown", would otherwise drown its column.
     """
@@ -167,9 +166,7 @@ def _scaled(training: TrainingSet, rough: Transform) -> Transform:
 
 
 def _moments(training: TrainingSet, rows: Ints, rough: Transform) -> tuple[Floats, bool]:
-    """Return one task's (4, D) count, sums and central sums of powers 2 and 4, and whether it may hold
-    signal.
-    """
+    """Return a task's (4, D) count, sum and central sums of powers 2 and 4, and if it may hold signal."""
     rows = evenly(rows, max(30 * _SAMPLE_CELLS // len(rough.gain), 2000))
     values = np.empty((len(rows), len(rough.gain)), np.float32)
     for block in blocks(*values.shape):

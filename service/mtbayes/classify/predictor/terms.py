@@ -70,9 +70,9 @@ class Splines:
 
 @dataclass(frozen=True)
 class Landmarks:
-    """A row's similarity to a training row c is 1 / (1 + d²), the Cauchy kernel. There are H sets of m such
-    rows.
+    """A row's similarity to a training row c is 1 / (1 + d²), the Cauchy kernel.
 
+    There are H sets of m such rows.
     d² = sum_j relevance_j (u_j - c_j)², plus a constant if the two rows are of different tasks.
     """
 

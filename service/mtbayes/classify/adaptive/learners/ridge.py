@@ -73,9 +73,7 @@ def _path(inputs: Inputs, z: Floats, rows: Ints, n_scored: int) -> RidgePath:
 def _with_borrowed_classes(
     inputs: Inputs, task: int, path: RidgePath, rows: Ints, n_scored: int
 ) -> RidgePath:
-    """Add rows of each class that the task lacks, from the task with most, moved by the shift between the
-    two.
-    """
+    """Add rows of each class that the task lacks, from the task with most, shifted to this one."""
     experts = inputs.experts
     offers = inputs.counts * (experts.may_borrow[task] & (experts.agreement[task] >= 0))[:, None]
     wanted = np.flatnonzero((path.counts == 0) & offers.any(axis=0))

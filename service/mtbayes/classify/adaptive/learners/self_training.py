@@ -67,9 +67,7 @@ class SelfTraining:
         )
 
     def iteration(self, weights: Floats) -> Iteration:
-        """Say how relabelling went in the tasks where the (T, C) weights give it most of this learner's
-        share.
-        """
+        """Say how relabelling went in the tasks where the (T, C) weights mostly go to it."""
         used = [
             iterations[weights[task, -2:].argmax()]
             for task, iterations in self.iterations.items()
