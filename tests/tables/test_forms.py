@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mtbayes import limits
 from mtbayes.errors import InvalidInput, TooLarge
-from mtbayes.storage.datasets import content_id
+from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.tables.encoding import Encoding
 from mtbayes.tables.merging import merged
 from tests.tables.files import kinds, read, read_for, written
@@ -76,6 +76,11 @@ SAME_TABLE = {
     "sqlite": (printed("  ", "  ".join(["-" * 8] * 4)), []),
     "sqlcmd": (under_header("----,----,---,-----") + "\n\n(6 rows affected)\n", [2, 10]),
     "fixed width": (FRAME.to_string(), []),
+    "fixed width in groups": (FRAME.to_string(index=False).replace("no\n", "no\n\n", 1), []),
+    "fixed width in pages": (
+        f"{FRAME[:4].to_string(col_space=9)}\n\n{FRAME[4:].to_string(col_space=9)}\n\n6 rows selected.",
+        [11],
+    ),
     "R's row names": (FRAME.set_axis(list("abcdef")).to_csv(sep=" ", quoting=2, index_label=False), []),
     "single quotes": (FRAME.to_csv(index=False, quoting=2, quotechar="'"), []),
     "kept as text for Excel": (CLEAN.replace("Oslo", '="Oslo"'), []),
@@ -113,11 +118,40 @@ def test_the_rows_of_data_are_found_for_an_upload_and_for_a_model(form):
         "kind,x\ntotal,3\npartial,1\npartial,2\ntotal,6\n",
         "a,b\n1,-1\n1,1\n-1,1\n1,-1\n-1,1\n1,1\n",
         "a|b\n1|2\n-|-\n3|4\n",
+        "x,y,label\n1,2,poor\n3,4,good\n2,3,average\n",
+        "name,x,label\nAcme,10,a\nBolt,20,b\nTotal SA,30,a\n",
+        "x,y,label\n" + "".join(f"{2**row},{2**row},{row % 2}\n" for row in range(25)),
         "id,x,y\n#1,1,2\n#2,3,4\n#3,,\n",
     ],
 )
 def test_a_row_that_only_resembles_a_note_or_a_total_stays(text):
     assert len(read(text)) == len(text.replace("\n\n", "\n").splitlines()) - 1
+
+
+def test_a_category_that_the_model_knows_is_no_total():
+    training = read("name,x,y,label\n" + "total,1,2,a\npartial,2,1,b\nnone,0,1,a\n" * 2)
+    for rows in (["none,0,1", "partial,1,0", "total,1,1"], ["none,1,1"] * 5 + ["partial,5,5"]):
+        assert len(read_for(training, "\n".join(["name,x,y", *rows]))[0]) == len(rows)
+
+
+@pytest.mark.parametrize("header", ["text", "text,label"])
+@pytest.mark.parametrize("text", ["-", ":-|", "* great place", "Updated: still bad", "(5 rows were broken)"])
+def test_every_text_gets_an_answer(header, text):
+    training, texts = read("text,label\ngood,a\nbad,b\n", text=["text"]), [text, "good", "bad", text]
+    data = "\n".join([header, *(one + "," * header.count(",") for one in texts)])
+    assert read_for(training, data)[0].texts[0].tolist() == texts
+
+
+def test_a_record_is_not_taken_for_the_list_of_objects_in_it():
+    record = {"mass": 50, "age": 30, "city": "Oslo", "visits": FRAME.to_dict("records")}
+    assert read_for(read(CLEAN), json.dumps(record))[0].dense.tolist() == [[50, 30, 1]]
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_cells_that_are_flush_right_keep_their_first_word(index):
+    frame = FRAME.assign(at=pd.date_range("2024-01-30 08:00", periods=6), group=["Arm A", "Arm B"] * 3)
+    frame = frame[["city", "mass", "at", "age", "group", "label"]]
+    assert content_id(read(frame.to_string(index=index))) == content_id(read(frame.to_csv(index=False)))
 
 
 def test_rows_that_are_named_like_a_total_stay_above_a_real_one():
@@ -160,6 +194,11 @@ def test_a_rule_inside_a_cell_is_text():
         (CLEAN + "\na,b\n1,2\n3,4\n", "Row 9 has 2 cells"),
         (printed(" | ", RULE).replace("70.5", "much"), "Row 5, column 'mass'"),
         ("w,x\n" + "".join(f"{row} {'kg' if row % 3 else 'g'},1\n" for row in range(30)), "Row 3.*in 'g'"),
+        ("price,x\n$5,1\n€6,2\n", r"Row 3, column 'price' is not a number in '\$'"),
+        ("share,x\n5%,1\n10,2\n", "Row 3, column 'share' is not a number in '%'"),
+        (" t   | x \n-----+---\n a  +| 1\n b   | \n c   | 2\n", "line 3 goes on"),
+        (" x |  t  \n---+-----\n 1 | A+\n 2 | a  +\n   | b\n", "line 4 goes on"),
+        ("+---+---+\n".join(["", "|x|t|\n", "|1|a|\n", "|2|b|\n| |c|\n", "|3|d|\n", ""]), "line 6 goes on"),
         ("cylinders,x\n" + "4,1\n6,2\n" * 20 + "rotary,1\n", "Row 42, column 'cylinders'"),
         ("month,x\nJan 24,1\nFeb 23,2\n", "date_order"),
         ("__label__a __label__b both\n", "Line 1 has 2 labels"),
@@ -218,6 +257,8 @@ def test_months_above_numbers_are_a_header():
         (["12 kg", "0", "1,200.5 KG", "n/a"], [12, 0, 1200.5, np.nan]),
         (["0", "1", "3+", "2"], [0, 1, 3, 2]),
         (["\uff11\uff12\uff0e\uff15", "3"], [12.5, 3]),
+        (["8GB", "16GB"], [8, 16]),
+        (["7/10", "9/10"], [7, 9]),
         (["-3.5°C", "21°C"], [-3.5, 21]),
         (["1 year", "12 years"], [1, 12]),
         (["$1.5K", "$2M", "$3"], [1500, 2e6, 3]),
@@ -242,6 +283,13 @@ TICKETS = [str(113_000 + 37 * row) for row in range(16)] + [
     [
         (TICKETS, "ignored"),
         (["3G", "4G"] * 9, "category"),
+        (["12pm", "1pm"] * 9, "category"),
+        (["12 PM", "1 PM"] * 9, "category"),
+        (["2x4", "4x4"] * 9, "category"),
+        (["120/80", "130/80"] * 9, "category"),
+        ([f"{row}_left.png" for row in range(30)], "ignored"),
+        (["Set 1", "Set 2"] * 9, "category"),
+        (["11th Gen", "12th Gen"] * 9, "category"),
         (["12A", "12B", "14A"] * 9, "category"),
         ([f"{row}th" for row in range(4, 9)] * 4, "category"),
         (["< 1 year", "2 years", "3 years", "4 years", "10+ years"] * 4, "category"),
@@ -249,6 +297,31 @@ TICKETS = [str(113_000 + 37 * row) for row in range(16)] + [
 )
 def test_codes_and_levels_with_digits_are_no_measures(cells, kind):
     assert kinds(column(cells))["c"] == kind
+
+
+def test_a_currency_holds_for_the_model():
+    training = column(["$12", "$13"])
+    for model, cell in ((training, "7 USD"), (training, "7"), (column([12, 13]), "€7")):
+        assert read_for(model, f"c,x\n{cell},5\n")[0].dense[0, 0] == 7
+    with pytest.raises(InvalidInput, match=r"is in '¥', and must be in '\$'"):
+        read_for(training, "c,x\n¥700,5\n")
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        ("C,x\n1.250,5\n", 1250),
+        ("c;x\n1.250;5\n", 1250),
+        ('[{"c": "1.250", "x": 5}]', 1250),
+        ('[{"c": 1.250, "x": 5}]', 1.25),
+        ("c,x\n1.250,5.5\n", 1.25),
+        ("c,x\n1250.125,5\n", 1250.125),
+    ],
+)
+def test_thousands_in_training_are_thousands_in_a_row_that_cannot_show_it(data, expected):
+    uploaded = Dataset({}, column(["1.250", "950", "2.300"], decimal="comma"))
+    training = DATASETS.from_archive(DATASETS.to_archive(uploaded)).table
+    assert read_for(training, data)[0].dense[0, 0] == expected
 
 
 def test_a_unit_holds_for_the_model_and_in_a_merge():

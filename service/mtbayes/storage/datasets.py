@@ -1,6 +1,6 @@
 """A data set as it is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import orjson
@@ -8,12 +8,13 @@ from blake3 import blake3
 
 from mtbayes.arrays import Arrays
 from mtbayes.storage.archive import Archive, Json, Kind
+from mtbayes.tables.numbers import is_currency
 from mtbayes.tables.sparse_rows import by_rows
 from mtbayes.tables.table import Coded, SparseRows, Table
 
 _SPECIAL = ("labels", "tasks", "ids")
 _GROUPS = ("dates", "vectors", "texts", "identifiers")  # of arrays, by the names of their columns
-_NOTES = ("date_orders", "units", "headerless_columns")
+_NOTES = ("date_orders", "decimal_marks", "units", "headerless_columns")
 _CSR = ("data", "indices", "indptr")
 
 
@@ -24,8 +25,9 @@ class Dataset:
 
 
 def content_id(table: Table) -> str:
-    """The same table has the same id, whatever file it came in."""
-    details, arrays = _split(table)
+    """The same table has the same id, whatever file it came in and however its amounts were formatted."""
+    units = {name: unit for name, unit in table.units.items() if not is_currency(unit)}
+    details, arrays = _split(replace(table, units=units, decimal_marks={}))
     digest = blake3(orjson.dumps([details, table.features.shape, table.features.dtype.str]))
     for array in arrays.values():
         digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -12,6 +12,7 @@ import numpy as np
 
 from mtbayes.errors import InvalidInput, quoted
 from mtbayes.tables.labels import canonical
+from mtbayes.tables.numbers import is_currency
 from mtbayes.tables.records import read_columns
 from mtbayes.tables.roles import NameIndex
 from mtbayes.tables.table import ColumnKind, ReadOptions, Table
@@ -52,7 +53,7 @@ def aligned(table: Table, types: Mapping[str, ColumnKind], options: ReadOptions)
             converted.units.get(name) if name in is_converted else table.units.get(own),
             options.units.get(name, ""),
         )
-        if unit and unit_key(unit) != unit_key(needed):
+        if unit and unit_key(unit) != unit_key(needed) and (needed or not is_currency(unit)):
             wanted = quoted(needed.strip()) if needed else "plain numbers"
             raise InvalidInput(
                 f"Column {quoted(name)} is in {quoted(unit.strip())}, and must be in {wanted}."
@@ -89,5 +90,6 @@ def cells_of(table: Table, name: str, kind: ColumnKind) -> list[Any]:
         return [None if moment == "NaT" else moment for moment in moments.tolist()]
     if kind == "number":
         numbers, unit = table.features[:, (table.columns or []).index(name)].tolist(), table.units.get(name)
-        return [canonical(one) + unit if unit and one == one else one for one in numbers]
+        is_spelt = unit and not is_currency(unit)
+        return [f"{canonical(one)}{unit}" if is_spelt and one == one else one for one in numbers]
     return list((table.vectors | table.texts | table.identifiers)[name].tolist())

@@ -15,11 +15,14 @@ from mtbayes.tables.numbers import (
     Mark,
     first_ambiguous,
     first_misfit,
+    has_thousands,
+    is_currency,
     is_missing,
     may_group,
     parse_numbers,
     possible_marks,
     present,
+    signs_of,
     without_top_code,
 )
 from mtbayes.tables.sheet import RawColumn, Sheet, as_floats
@@ -37,6 +40,7 @@ class Converter:
         self.sheet, self.options, self._numeric = sheet, options, numeric
         self._judges_case = not options.keep_case and options.types is None
         self.date_orders: dict[str, Order] = {}  # of the columns where it matters
+        self.decimal_marks: dict[str, Mark] = {}  # of the columns in which the other mark groups thousands
         self.units: dict[str, str] = {}  # of the columns that have one
 
     def numbers(self, position: int) -> Floats:
@@ -52,9 +56,25 @@ class Converter:
         if not marks or (self.options.decimal and first_misfit(cells, marks[0]) is not None):
             misfit = max(first_misfit(cells, mark) or 0 for mark in marks or MARKS)
             raise self._misfit(position, places[misfit], "a number")
+        numbers = parse_numbers(cells, marks[0])
+        self._note_sign(position, places, cells, numbers)
+        if has_thousands(cells, marks[0]):
+            self.decimal_marks[self.sheet.names[position]] = marks[0]
         values = as_floats([*(None if isinstance(value, str) else value for value in column.values), None])
-        values[places] = parse_numbers(cells, marks[0])
+        values[places] = numbers
         return np.asarray(values[column.codes])
+
+    def _note_sign(self, position: int, places: list[int], cells: list[str], numbers: Floats) -> None:
+        """Take a currency for the column's unit. Refuse a second one, and a bare 10 beside 5%."""
+        signs = signs_of(cells)
+        first = next(iter(signs), "")
+        others = [at for sign, at in signs.items() if unit_key(sign) != unit_key(first)]
+        if first == "%":
+            others += [at for at in np.flatnonzero(np.abs(numbers) > 1).tolist() if "%" not in cells[at]]
+        if others:
+            raise self._misfit(position, places[min(others)], f"a number in {quoted(first)}, as others are")
+        if is_currency(first):
+            self.units[self.sheet.names[position]] = first
 
     def _has_unit(self, position: int, cells: list[str]) -> bool:
         """Tell whether most cells have a unit, or any has for a model that knows one."""
@@ -199,6 +219,9 @@ class Converter:
         as_decimal: Mark = "comma" if "," in doubtful else "point"
         if self._file_mark:
             return self._file_mark
+        known = {folded(name): mark for name, mark in self.options.decimal_marks.items()}
+        if (learnt := known.get(folded(self.sheet.names[position]))) and learnt != as_decimal:
+            return learnt  # the same sign grouped this column's thousands in training
         if as_decimal == self.sheet.usual_mark and not may_group(cells):
             return as_decimal
         row = self._raw(position).first_row(self._written(position)[0][cells.index(doubtful)])

@@ -33,7 +33,7 @@ from mtbayes.tables.margins import FirstRows
 from mtbayes.tables.numbers import MISSING_MARKS, Mark, are_plain, possible_marks, present
 from mtbayes.tables.printed import as_delimited
 from mtbayes.tables.roles import assign_roles
-from mtbayes.tables.table import ReadOptions, Table
+from mtbayes.tables.table import ReadOptions, Table, folded
 
 _BLOCK_CELLS = 500_000
 _KEPT_AS_TEXT = re.compile(rb'(?<![^,;\t\r\n])=(?="[^"\n]++"(?![^,;\t\r\n]))')  # as in ="007", for Excel
@@ -62,7 +62,7 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
     if line_end(data).encode() not in data and rows and not _is_row_to_predict(rows[0], options):
         raise UnreadableFile("The file has no rows below its first line.")
     layout = find_layout(rows, options, quotes_names=data.startswith(b'"'))
-    notes = _notes(data, dialect, FirstRows(rows[layout.start :], layout.width))
+    notes = _notes(data, dialect, layout.first_rows(rows))
     if notes:
         data = data[: notes[0][1]]
         rows = [row for row, _ in head(data, dialect)]
@@ -79,7 +79,12 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
     columns, positions = columns_of(rows[layout.start :], layout.width), roles.may_be_numbers
     seen = options.decimal or _mark_of([columns[at] for at in positions[:COLUMNS_LOOKED_AT]])
     mark = seen or usual
-    plain = [at for at in positions if are_plain(columns[at], mark)]
+    grouped = set(map(folded, options.decimal_marks))  # in training, so that 1.250 is not plain
+    plain = [
+        at
+        for at in positions
+        if are_plain(columns[at], mark) and not (grouped and folded(roles.names[at]) in grouped)
+    ]
     # Polars takes every point for a decimal mark, and the first rows may not show what a mark means.
     doubtful = "." * (mark == "comma" or not seen) + "," * (mark == "comma" and not seen)
     above = first[: layout.start]

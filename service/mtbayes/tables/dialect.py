@@ -15,7 +15,8 @@ from mtbayes import limits
 from mtbayes.errors import TooLarge, UnreadableFile
 from mtbayes.tables.cells import Row, is_blank, is_text
 from mtbayes.tables.layout import find_layout, usual_width
-from mtbayes.tables.table import ReadOptions
+from mtbayes.tables.roles import text_names
+from mtbayes.tables.table import ReadOptions, folded
 from mtbayes.tables.unwrapping import NOT_UTF8
 
 _USUAL_SEPARATORS, _RARE_SEPARATORS = "\t;,|", "\x01~^ "
@@ -188,6 +189,9 @@ def _find_separator(data: bytes, options: ReadOptions) -> str:
     start = data[: limits.MIB // 4]
     if declared := _DECLARED_SEPARATOR.match(start):
         return declared[1].decode()
+    first_line = re.split(rb"[\r\n]", start, maxsplit=1)[0].decode("utf-8-sig", "ignore")
+    if folded(first_line) in text_names(options):  # its separators are the punctuation of that one column
+        return _NO_SEPARATOR
     present = [one for one in _USUAL_SEPARATORS + _RARE_SEPARATORS if one.encode() in start]
     commas_are_in_numbers = options.decimal == "comma" and not re.search(rb'"|,[A-Za-z]', start)
     if commas_are_in_numbers:

@@ -15,6 +15,7 @@ from mtbayes.tables.alignment import aligned
 from mtbayes.tables.dates import DATE_PARTS, Order, date_part
 from mtbayes.tables.drift import Drift, EncodedRows
 from mtbayes.tables.labels import LevelIndex, canonical
+from mtbayes.tables.numbers import Mark
 from mtbayes.tables.sparse_rows import SparseLayout, as_single, checked_sparse
 from mtbayes.tables.table import (
     EMPTY,
@@ -47,6 +48,7 @@ class Encoding:
     headerless_columns: list[str] = field(default_factory=list)
     drift: Drift | None = None
     units: dict[str, str] = field(default_factory=dict)
+    decimal_marks: dict[str, Mark] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, table: Table, for_new_rows: bool = True) -> Self:
@@ -63,6 +65,7 @@ class Encoding:
             date_orders=table.date_orders,
             headerless_columns=table.headerless_columns,
             units=table.units,
+            decimal_marks=table.decimal_marks,
         )
         return encoding._for_new_rows(table)[0] if for_new_rows else encoding
 
@@ -138,7 +141,9 @@ class Encoding:
             missing="refuse" if self.fill_values is None else "fill",
             types=self.types,
             date_orders=self.date_orders,
+            decimal_marks=self.decimal_marks,
             units=self.units,
+            levels=self.levels,
             headerless_columns=self.headerless_columns,
             never_filled=set(compress(self.columns or (), unseen)),
         )

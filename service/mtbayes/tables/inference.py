@@ -12,7 +12,7 @@ from mtbayes.tables.dates import is_date
 from mtbayes.tables.numbers import is_missing, is_number
 from mtbayes.tables.sheet import Column, RawColumn
 from mtbayes.tables.table import EMPTY, Table, TypeChoice, numbered_columns
-from mtbayes.tables.units import split_unit, unit_key
+from mtbayes.tables.units import is_measure, split_unit, unit_key
 
 NUMBERS = TypeChoice("number", "Its cells are numbers.")
 ROW_NUMBERS = TypeChoice("ignored", "It numbers the rows.")
@@ -32,6 +32,8 @@ _COUNTER_NAME = re.compile(r"(^|[_ .])(n|i|idx|no|nr|num|number|serial|case|obs|
 _LABEL_NAME = re.compile(r"label|class|target|outcome|response|result|status|diagnos|^y$|^is_|ed$", re.I)
 _PADDED = re.compile(r"0\d+")
 _LETTERED_CODE = re.compile(r"[A-Z](?![a-z]).{0,20}\d{3}")  # such as PC 17599
+_WORD_OR_MONTH = "(?:gen|set|out|ago|mag|mars)"  # Set 1 and 3rd gen, which could be days in other languages
+_NUMBERED_WORD = re.compile(rf"{_WORD_OR_MONTH}[- ]\d\d?|\d\d?[a-z]*[- ]{_WORD_OR_MONTH}", re.I)
 _VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\deE\s]*\]|[{(][-+.\deE]+(?:, ?[-+.\deE]+)+[})]")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{2}")  # counts as a word
 
@@ -93,7 +95,7 @@ def type_of(name: str, column: Column) -> TypeChoice:
         if all(map(str.isdigit, numbers)) and sum(map(bool, map(_LETTERED_CODE.fullmatch, set(cells)))) > 1:
             return _words(name, column, cells, n_filled, "Some of its numbers follow letters, as codes do.")
         return NUMBERS
-    if _mostly(cells, set(filter(is_date, set(cells)))):
+    if _mostly(cells, set(filter(is_date, set(cells)))) and not all(map(_NUMBERED_WORD.fullmatch, cells)):
         return TypeChoice("date", "Its cells are dates.")
     if not _ID_NAME.fullmatch(name) and (unit := _unit(cells)):
         return TypeChoice("number", f"Its cells are numbers in {quoted(unit)}.")
@@ -120,14 +122,15 @@ def _unit(cells: list[str]) -> str | None:
     A few numbers beside words are levels, as in `2 years` and `10+ years`, and 12A beside 12B are codes.
     """
     pairs = {cell: split_unit(cell) for cell in cells if cell != "0"}
-    measures = {cell: pair for cell, pair in pairs.items() if pair[1] and not _PADDED.fullmatch(pair[0])}
+    measures = {
+        cell: pair for cell, pair in pairs.items() if is_measure(*pair) and not _PADDED.fullmatch(pair[0])
+    }
     units = [unit for _, unit in measures.values()]
     n_units = len(set(map(unit_key, units)))
     written_out = {number for number, unit in measures.values() if unit[0].isspace() or not number.isdigit()}
     if n_units == 1 and len(measures) == len(pairs):
-        are_codes = (
-            not written_out and units[0].isupper() and len(measures) < _ROWS_TO_IDENTIFY // 2
-        )  # 3G, 4G
+        is_letter = len(units[0]) == 1 and units[0].isupper()
+        are_codes = is_letter and not written_out and len(measures) < _ROWS_TO_IDENTIFY // 2  # 3G and 4G
         return None if are_codes else units[0].strip()
     are_many = len(written_out) >= _ROWS_TO_IDENTIFY and n_units <= _FEW_WORDS
     return units[0].strip() if are_many and _mostly(cells, {"0", *measures}) else None

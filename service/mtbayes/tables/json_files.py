@@ -30,7 +30,7 @@ def read_json(data: bytes, options: ReadOptions) -> Table:
             header, document = [str(name) for name in document["columns"]], document["data"]
         elif len(lists) == len(document) > 1 and len(set(map(len, lists))) == 1:
             return read_columns(list(document), lists, options)
-        elif rows := _wrapped_rows(document):
+        elif not _has_the_models_columns(document, options) and (rows := _wrapped_rows(document)):
             document = rows
         elif _all(document.values(), dict):
             document = _records_of_nested(document, options)
@@ -45,6 +45,13 @@ def read_json(data: bytes, options: ReadOptions) -> Table:
             header, *document = document
         return read_columns(header, list(zip(*document, strict=True)), options)
     raise UnreadableFile("The JSON holds no table. Send a list of objects, one a row, or one object a line.")
+
+
+def _has_the_models_columns(document: dict[str, Any], options: ReadOptions) -> bool:
+    """Tell one record, which may hold a list of objects too, from an object that wraps the rows."""
+    keys = {folded(key) for key, value in document.items() if not _is_list_of(value, dict)}
+    names = [folded(name) for name in options.types or ()]
+    return bool(names) and all(name in keys or name.partition(".")[0] in keys for name in names)
 
 
 def _wrapped_rows(document: dict[str, Any]) -> list[Any] | None:

@@ -13,7 +13,7 @@ from mtbayes.errors import UnreadableFile
 from mtbayes.tables.cells import COLUMNS_LOOKED_AT, Row, is_blank, is_text, value_columns
 from mtbayes.tables.margins import FirstRows
 from mtbayes.tables.numbers import is_missing, is_number, parse_numbers, possible_marks
-from mtbayes.tables.roles import known_names
+from mtbayes.tables.roles import known_names, text_names
 from mtbayes.tables.table import ReadOptions, folded
 
 _ROWS_TO_STAND_APART = 10
@@ -27,6 +27,10 @@ class Layout:
     start: int  # the index of the first row of data
     width: int
     descriptions: Sequence[int] = ()  # the indexes of rows of units or the like, under the header
+    texts: Sequence[int] = ()  # the columns that an option or a model says are free text
+
+    def first_rows(self, rows: Sequence[Row]) -> FirstRows:
+        return FirstRows(rows[self.start :], self.width, self.texts)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -65,8 +69,10 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, quotes_names: bool = 
     above = rows[header - 1] if header else ()
     names = _names(rows[header], above, body, width, quotes_names)
     has_two_levels = _n_filled(above) > 1 and not names[0].strip()
-    n_descriptions = FirstRows(body, len(names)).n_descriptions(names_an_index=has_two_levels)
-    return Layout(names, below[n_descriptions], len(names), below[:n_descriptions])
+    wanted = text_names(options)
+    texts = [at for at, name in enumerate(names) if folded(name) in wanted] if wanted else []
+    n_descriptions = FirstRows(body, len(names), texts).n_descriptions(names_an_index=has_two_levels)
+    return Layout(names, below[n_descriptions], len(names), below[:n_descriptions], texts)
 
 
 def _names(header: Row, above: Row, body: Sequence[Row], width: int, quotes_names: bool) -> Row:

@@ -4,7 +4,7 @@ A row is left out only on plain evidence. Any other stays, and is refused if it 
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -17,7 +17,8 @@ from mtbayes.tables.units import is_known_unit
 MOST_NOTES = 50
 _MOST_DESCRIPTIONS = 3
 _LAST_LINE = re.compile(  # a database's count of rows, or the end of a code block
-    r"[(\[]\d+ (?:rows?|records?)\b.*[)\]]|\d+ (?:rows?|records?) (?:in set|selected).*|```"
+    r"[(\[]\d+ (?:rows?|records?|row\(s\))(?: affected| x \d+ columns)?[)\]]"
+    r"|\d+ (?:rows?|records?) (?:in set|selected).*|```"
 )
 _MARKED_NOTE = re.compile(
     r"[†©]|(?:#|\*+|--) |(?:data )?(?:source|note|footnote|quelle|fuente|fonte|bron|nota|hinweis)s? ?:"
@@ -30,7 +31,7 @@ _SENTENCE = re.compile(r".*:(?: |$)|(?:\S+\s+){4}\S")
 _PHRASE = re.compile(r".*\?|\S+\s+\S+\s+\S.*")
 _DESCRIPTION = re.compile(  # something in brackets, an underline, or a type
     r"[(\[{<].*[)\]}>]|---+|===+|(?:u?int|float|[fi])\d\d|int(?:eger)?|float|double|real"
-    r"|num(?:ber|eric)?|continuous|discrete|date(?:time)?|str(?:ing)?|text|object|category|bool(?:ean)?",
+    r"|num(?:ber|eric)?|continuous|discrete|date(?:time)?|str(?:ing)?|varchar|text|object|category|bool(?:ean)?",
     re.I,
 )
 _FAILED_MEASURE = re.compile(
@@ -50,6 +51,7 @@ class FirstRows:
 
     rows: Sequence[Row]
     width: int
+    texts: Collection[int] = ()  # the columns that are known to hold free text, where any cell is a sample's
 
     @cached_property
     def _tests(self) -> dict[int, Callable[[str], bool]]:
@@ -70,7 +72,7 @@ class FirstRows:
 
     def _describes(self, position: int, names_an_index: bool) -> bool:
         row, below = self.rows[position], self.rows[position + 1 :]
-        if any(map(is_value, row)):
+        if any(map(is_value, row)) or self._is_lone_text(row):
             return False
         filled, misfits = [at for at, cell in enumerate(row) if not is_missing(cell)], self._misfits(row)
         if not filled:  # dashes stand for no unit, unless they mark missing cells below
@@ -97,6 +99,8 @@ class FirstRows:
         for number, row in enumerate(islice(from_the_end, MOST_NOTES), 1):
             if is_blank(row):
                 n_notes = max(n_notes, n_if_set_apart)
+            elif self._is_lone_text(row):
+                break
             elif self._is_note(row) and (n_notes >= n_if_set_apart or _MARKED_NOTE.match(row[0])):
                 n_notes = number
             elif self._may_be_note(row):
@@ -139,6 +143,11 @@ class FirstRows:
             return False
         usual = [other[at] for other in self.rows if at < len(other) and self._is_full(other)]
         return bool(usual) and not any(is_text(cell) and _REMARK.match(cell.strip()) for cell in usual)
+
+    def _is_lone_text(self, row: Row) -> bool:
+        """Tell a whole row with only a text in it, which is all that a row to predict may need."""
+        filled = [at for at, cell in enumerate(row) if cell.strip()]
+        return len(row) == self.width and all(at in self.texts for at in filled) and not self._tests
 
     def _is_ragged(self, row: Row) -> bool:
         """Tell a row of another length, unless it has the numbers of a row of data that has lost a cell."""

@@ -67,6 +67,7 @@ def merged(tables: list[Table], only_task: str) -> Table:
         },
         sparse=_sparse([part.sparse for part in parts]),
         date_orders=date_orders,
+        decimal_marks={name: mark for table in tables[::-1] for name, mark in table.decimal_marks.items()},
         units=units,
         headerless_columns=first.headerless_columns,
         type_choices={

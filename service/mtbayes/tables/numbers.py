@@ -46,6 +46,7 @@ _OTHER_LINE = {
     mark: re.compile(rf"^(?!(?:{pattern})$)", re.ASCII | re.M) for mark, pattern in _PATTERNS.items()
 }
 _DECORATION = re.compile(rf"{_CURRENCY}|[{_GAPS}'\u2019%)]")
+_CURRENCY_OR_PERCENT = re.compile(rf"(?=[^-\d.,\n])(?:{_CURRENCY}|%)")
 # Credit and debit, as in $1.5K, and the exponent of Fortran.
 _SUFFIXES = {"cr": "", "dr": "-", "k": "e3", "m": "e6", "b": "e9", "d": "e"}
 _COUNT, _MOST_COUNTS = re.compile(r"[0-9]{1,9}"), 1000
@@ -93,6 +94,24 @@ def without_top_code(cells: list[str]) -> list[str]:
     if counts and all(map(_COUNT.fullmatch, counts)) and int(tops[0][:-1]) == max(map(int, counts)):
         return counts
     return cells
+
+
+def is_currency(unit: str) -> bool:
+    return re.fullmatch(_CURRENCY, unit) is not None
+
+
+def signs_of(cells: Sequence[str]) -> dict[str, int]:
+    """Return the currencies and the percent sign that the numbers have, each with its first cell."""
+    text, firsts = "\n".join(cells), dict[str, int]()
+    for found in _CURRENCY_OR_PERCENT.finditer(text):
+        if found[0] not in firsts:
+            firsts[found[0]] = text.count("\n", 0, found.start())
+    return firsts
+
+
+def has_thousands(cells: Sequence[str], mark: Mark) -> bool:
+    """Tell whether the other mark groups the digits of any of the numbers."""
+    return re.search(r"\d,\d" if mark == "point" else r"\d\.\d", "\n".join(cells)) is not None
 
 
 def are_plain(cells: Sequence[str], mark: Mark) -> bool:

@@ -76,6 +76,12 @@ def known_names(options: ReadOptions) -> set[str]:
     return {folded(name) for name in (*roles, *listed, *(options.types or ()))} - {""}
 
 
+def text_names(options: ReadOptions) -> set[str]:
+    """Return the folded names of the columns that an option or a model says are free text."""
+    of_model = (name for name, kind in (options.types or {}).items() if kind == "text")
+    return {folded(name) for name in (*options.text, *of_model)}
+
+
 def opens_object(name: str, options: ReadOptions) -> bool:
     """Tell whether a column of objects is wanted: a model names a part of it, or else it is not ignored."""
     if options.types is None:

@@ -90,7 +90,9 @@ class ReadOptions:
     # These are set when reading for a model. Other columns are then left out, and a named role may be absent.
     types: Mapping[str, ColumnKind] | None = None
     date_orders: Mapping[str, Order] = field(default_factory=dict)
+    decimal_marks: Mapping[str, Mark] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     headerless_columns: Sequence[str] = ()
     never_filled: Collection[str] = ()  # numbers for want of a cell in training, which may now hold anything
 
@@ -130,7 +132,8 @@ class Table:
     identifiers: dict[str, Floats | Texts] = field(default_factory=dict)
     sparse: SparseRows | None = None
     date_orders: dict[str, Order] = field(default_factory=dict)  # of the columns where it matters
-    units: dict[str, str] = field(default_factory=dict)  # of the numbers that were written with one
+    decimal_marks: dict[str, Mark] = field(default_factory=dict)  # of the numbers with grouped thousands
+    units: dict[str, str] = field(default_factory=dict)  # of the numbers with a unit or a currency
     headerless_columns: list[str] = field(default_factory=list)  # of a file with no header, in their order
     type_choices: dict[str, TypeChoice] = field(default_factory=dict)  # on a file's named columns; not stored
     skipped_rows: Sequence[int] = ()  # the numbers of a file's rows of units, notes and totals; not stored

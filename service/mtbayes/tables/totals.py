@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from mtbayes.arrays import Bools, Floats
+from mtbayes.tables.numbers import is_missing
 from mtbayes.tables.sheet import RawColumn, Sheet
-from mtbayes.tables.table import EMPTY
+from mtbayes.tables.table import EMPTY, folded
 
 _COLUMNS_CHECKED, _MOST_STATISTICS, _CELLS_TO_ADD_UP = 20, 10, 10
+_ROWS_TO_AVERAGE = 4  # among fewer, a sample is too often the mean of the others
 _SUM_SLACK, _SPREAD_SLACK = 0.01, 0.05  # for rounding, as shares of the sum and of the standard deviation
 _SUM = (
     r"(?:.{0,40} )?(?:sub)?tota(?:ls?|le|al|ux)(?: .{0,40})?|sum|summe|somme|suma|gesamt\w*|итого|合计|合計"
@@ -32,25 +34,35 @@ def names_a_sum_or_mean(cell: str) -> bool:
     return _is_named(cell, _SUM_OR_MEAN)
 
 
-def summary_rows(sheet: Sheet, parsed: Mapping[int, Floats]) -> list[int]:
+def summary_rows(
+    sheet: Sheet, parsed: Mapping[int, Floats], label: int | None, levels: Mapping[str, Sequence[str]]
+) -> list[int]:
     """Return the rows that sum up the others: the last ones, and then any subtotals above them.
 
-    `parsed` has the columns of numbers that the sheet holds as text.
+    `parsed` has the columns of numbers that the sheet holds as text, `label` is the position of the labels,
+    and `levels` are those of a model's categories.
     """
-    worded = [one for at, one in sheet.others.items() if isinstance(one, RawColumn) and at not in parsed]
+    worded = {at: one for at, one in sheet.others.items() if isinstance(one, RawColumn) and at not in parsed}
     columns = [*sheet.numbers.T[:_COLUMNS_CHECKED], *islice(parsed.values(), _COLUMNS_CHECKED)]
     if len(sheet) < 3 or not columns:
         return []
-    filled = [one for one in worded if one.codes[-1] != EMPTY]
+    last = {at: str(one.values[one.codes[-1]]) for at, one in worded.items() if one.codes[-1] != EMPTY}
     any_name = "|".join([_SUM_OR_MEAN, *_OTHER_STATISTICS])
-    names = next((one for one in filled if _is_named(one.values[one.codes[-1]], any_name)), None)
+    named = next((at for at, cell in last.items() if _is_named(cell, any_name)), None)
+    known = {folded(name): values for name, values in levels.items()}
+
+    def is_usual(at: int) -> bool:
+        recurs = worded[at].codes[-1] in worded[at].codes[:-1]
+        return not is_missing(last[at]) and (recurs or last[at] in known.get(folded(sheet.names[at]), ()))
+
+    # A sample has a label or a category that others have. A row called Total may share a year or a region.
+    is_called_a_sum = named is not None and _is_named(last[named], _SUM)
+    if any(map(is_usual, last.keys() & {named, label} if is_called_a_sum else last)):
+        return []
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty or infinite columns
-        if names is not None:
-            is_like_a_sample = any(one.codes[-1] in one.codes[:-1] for one in filled)  # by its label, say
-            if is_like_a_sample and not _is_named(names.values[names.codes[-1]], _SUM):
-                return []
-            return _named_rows(names, np.column_stack(columns))
-        return [len(sheet) - 1] if _last_is_the_sum(columns, has_gaps=len(filled) < len(worded)) else []
+        if named is not None:
+            return _named_rows(worded[named], np.column_stack(columns))
+        return [len(sheet) - 1] if _last_is_the_sum(columns, has_gaps=len(last) < len(worded)) else []
 
 
 def _is_named(cell: object, pattern: str) -> bool:
@@ -86,6 +98,7 @@ def _holds(name: str, row: Floats, samples: Floats) -> bool:
     if statistic is None:
         return False
     agrees = np.abs(row - statistic(samples, axis=0)) <= _SPREAD_SLACK * np.nanstd(samples, axis=0)
+    agrees &= len(samples) >= _ROWS_TO_AVERAGE
     return _mostly(row, agrees | (_is_sum(row, samples) & names_a_sum_or_mean(name)))
 
 

@@ -15,7 +15,7 @@ from mtbayes.tables.assembly import assemble
 from mtbayes.tables.cells import is_blank
 from mtbayes.tables.frames import sheet_of, without_empty_rows
 from mtbayes.tables.layout import find_layout
-from mtbayes.tables.margins import MOST_NOTES, FirstRows
+from mtbayes.tables.margins import MOST_NOTES
 from mtbayes.tables.numbers import is_number
 from mtbayes.tables.roles import NameIndex, assign_roles
 from mtbayes.tables.sheet import RawColumn
@@ -52,7 +52,7 @@ def _read(book: fastexcel.ExcelReader, options: ReadOptions) -> Table:
 
     frame, skipped = load(None), [at + 1 for at in layout.descriptions]
     last = [["" if cell is None else str(cell) for cell in row] for row in frame.tail(MOST_NOTES).rows()]
-    if n_notes := FirstRows(first[layout.start :], layout.width).n_notes(last[::-1]):
+    if n_notes := layout.first_rows(first).n_notes(last[::-1]):
         frame = load(None, len(frame) - n_notes)  # again, as the notes made text of their columns
         below = enumerate(last[-n_notes:], layout.start + len(frame) + 1)
         skipped += [number for number, row in below if not is_blank(row)]
