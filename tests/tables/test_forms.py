@@ -68,6 +68,14 @@ SAME_TABLE = {
         "\n".join([HEADER, *LINES[:2], "North Total,99.75,91,", *LINES[2:], "Grand Total,369,247,"]),
         [4, 9],
     ),
+    "only subtotals": (
+        "\n".join([HEADER, *LINES[:2], "Total,99.75,91,", *LINES[2:], "Total,269.25,156,"]),
+        [4, 9],
+    ),
+    "totals on top": (under_header("Total,369,247,", ",,,"), [2]),
+    "totals set off": (CLEAN + ",,,\nTotal,369,247,\n", [9]),
+    "totals set off in a sheet": (workbook([*SHEET, [], ["Total", 369, 247]]), [9]),
+    "header again in a sheet": (workbook([*SHEET[:4], SHEET[0], *SHEET[4:]]), []),
     "totals in a sheet": (workbook([*SHEET, ["Total", 369, 247]]), [8]),
     "Markdown": (printed(" | ", "|:--|--:|--:|:-:|", "|", ["# Survey", ""]), []),
     "psql": (printed(" | ", RULE, below=["(6 rows)", ""]), [9]),
@@ -119,6 +127,8 @@ def test_the_rows_of_data_are_found_for_an_upload_and_for_a_model(form):
         "a,b\n1,-1\n1,1\n-1,1\n1,-1\n-1,1\n1,1\n",
         "a|b\n1|2\n-|-\n3|4\n",
         "x,y,label\n1,2,poor\n3,4,good\n2,3,average\n",
+        under_header("Total SA,90,30,"),
+        "grade,x\npoor,1\naverage,3\ngood,3\ngood,1\naverage,2\n",
         "name,x,label\nAcme,10,a\nBolt,20,b\nTotal SA,30,a\n",
         "x,y,label\n" + "".join(f"{2**row},{2**row},{row % 2}\n" for row in range(25)),
         "id,x,y\n#1,1,2\n#2,3,4\n#3,,\n",
@@ -126,6 +136,16 @@ def test_the_rows_of_data_are_found_for_an_upload_and_for_a_model(form):
 )
 def test_a_row_that_only_resembles_a_note_or_a_total_stays(text):
     assert len(read(text)) == len(text.replace("\n\n", "\n").splitlines()) - 1
+
+
+def test_the_row_above_the_totals_is_not_tried_as_totals_too():
+    table = read("x,y\n" + "1,2\n" * 8 + "8,16\n16,32\n")
+    assert (len(table), table.skipped_rows) == (9, [11])
+
+
+def test_the_order_of_dates_holds_under_a_name_in_another_case():
+    training = column(["13/01/1970", "14/01/1970"])
+    assert read_for(training, "C,x\n02/01/1970,5\n")[0].dense[0, 1] == 1
 
 
 def test_a_category_that_the_model_knows_is_no_total():
@@ -194,6 +214,7 @@ def test_a_rule_inside_a_cell_is_text():
         (CLEAN + "\na,b\n1,2\n3,4\n", "Row 9 has 2 cells"),
         (printed(" | ", RULE).replace("70.5", "much"), "Row 5, column 'mass'"),
         ("w,x\n" + "".join(f"{row} {'kg' if row % 3 else 'g'},1\n" for row in range(30)), "Row 3.*in 'g'"),
+        ("w,x\n" + "".join(f"{row}{'kg' if row % 3 else 'g'},1\n" for row in range(30)), "Row 3.*in 'g'"),
         ("price,x\n$5,1\n€6,2\n", r"Row 3, column 'price' is not a number in '\$'"),
         ("share,x\n5%,1\n10,2\n", "Row 3, column 'share' is not a number in '%'"),
         (" t   | x \n-----+---\n a  +| 1\n b   | \n c   | 2\n", "line 3 goes on"),

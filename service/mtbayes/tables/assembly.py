@@ -44,9 +44,9 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     written = [at for at in sorted(sheet.others) if at in choices and choices[at].kind == "number"]
     convert = Converter(sheet, options, written)
     parsed = read_all(written, convert.numbers)
-    may_have_totals = sheet.typed_by_hand and not problems
+    may_have_totals = sheet.typed_by_hand and not (problems or sheet.lost_its_totals)
     if may_have_totals and (rows := summary_rows(sheet, parsed, roles.special.get("label"), options.levels)):
-        return assemble(sheet.without(rows), roles, options)
+        return assemble(sheet.without_totals(rows), roles, options)
     # A sheet of labels for /datasets/merge has no features: it only names rows, by id or by position.
     keys = [set()] if "id" in roles.special else [{ROW_COLUMN}, {ROW_COLUMN, DATASET_COLUMN}]
     only_labels = "label" in roles.special and {sheet.names[at] for at in choices} in keys

@@ -1,7 +1,8 @@
 """Reading the cells of a column as the type that it has been given."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -30,7 +31,13 @@ from mtbayes.tables.table import Coded, ReadOptions, folded
 from mtbayes.tables.units import split_unit, unit_key
 from mtbayes.tables.values import checked_numbers, checked_tasks
 
+T = TypeVar("T")
+
 _SECONDS = np.timedelta64(1, "s")
+
+
+def _by_folded_name(facts: Mapping[str, T]) -> dict[str, T]:
+    return {folded(name): fact for name, fact in facts.items()}
 
 
 class Converter:
@@ -39,6 +46,10 @@ class Converter:
     def __init__(self, sheet: Sheet, options: ReadOptions, numeric: list[int]) -> None:
         self.sheet, self.options, self._numeric = sheet, options, numeric
         self._judges_case = not options.keep_case and options.types is None
+        # What a model knows of its columns, which a file may name in another letter case.
+        self._known_orders = _by_folded_name(options.date_orders)
+        self._known_marks = _by_folded_name(options.decimal_marks)
+        self._known_units = _by_folded_name(options.units)
         self.date_orders: dict[str, Order] = {}  # of the columns where it matters
         self.decimal_marks: dict[str, Mark] = {}  # of the columns in which the other mark groups thousands
         self.units: dict[str, str] = {}  # of the columns that have one
@@ -79,7 +90,7 @@ class Converter:
     def _has_unit(self, position: int, cells: list[str]) -> bool:
         """Tell whether most cells have a unit, or any has for a model that knows one."""
         if self.options.types is not None:
-            return any(folded(name) == folded(self.sheet.names[position]) for name in self.options.units)
+            return folded(self.sheet.names[position]) in self._known_units
         return 2 * sum(bool(split_unit(cell)[1]) for cell in cells[:100]) >= len(cells[:100]) > 0
 
     def _without_unit(self, position: int, places: list[int], cells: list[str]) -> list[str]:
@@ -107,12 +118,12 @@ class Converter:
         if not fitting:
             raise self._misfit(position, places[max(map(len, readings.values()))], "a date")
         if len(fitting) == 2 and readings["dmy"] != readings["mdy"]:
-            if name not in self.options.date_orders:
+            if folded(name) not in self._known_orders:
                 raise UnreadableFile(
                     f"The dates of column {quoted(name)} could have the day or the month first. "
                     "Pass date_order=dmy or date_order=mdy."
                 )
-            fitting = [self.options.date_orders[name]]
+            fitting = [self._known_orders[folded(name)]]
         if matters:
             self.date_orders[name] = fitting[0]
         values = np.full(len(column.values) + 1, np.nan)
@@ -219,8 +230,7 @@ class Converter:
         as_decimal: Mark = "comma" if "," in doubtful else "point"
         if self._file_mark:
             return self._file_mark
-        known = {folded(name): mark for name, mark in self.options.decimal_marks.items()}
-        if (learnt := known.get(folded(self.sheet.names[position]))) and learnt != as_decimal:
+        if (learnt := self._known_marks.get(folded(self.sheet.names[position]))) and learnt != as_decimal:
             return learnt  # the same sign grouped this column's thousands in training
         if as_decimal == self.sheet.usual_mark and not may_group(cells):
             return as_decimal

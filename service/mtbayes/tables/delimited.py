@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from mtbayes import limits
-from mtbayes.arrays import Bools, Ints
+from mtbayes.arrays import Bools
 from mtbayes.errors import UnreadableFile
 from mtbayes.progress import checkpoint
 from mtbayes.tables.assembly import assemble
@@ -27,7 +27,7 @@ from mtbayes.tables.dialect import (
     line_end,
     records,
 )
-from mtbayes.tables.frames import empty_rows, sheet_of, without_empty_rows
+from mtbayes.tables.frames import empty_rows, sheet_of, without_empty_rows, without_repeated_header
 from mtbayes.tables.layout import Layout, columns_of, find_layout
 from mtbayes.tables.margins import FirstRows
 from mtbayes.tables.numbers import MISSING_MARKS, Mark, are_plain, possible_marks, present
@@ -103,9 +103,7 @@ def _read(data: bytes, dialect: Dialect, options: ReadOptions) -> Table:
         if len(answered) != len(frame):  # Polars does not end a line at a lone carriage return
             frame = _read_carefully(data, dialect, layout)
     frame, row_numbers = without_empty_rows(frame, roles, layout.start + 1, answered)
-    if len(repeats := _repeated_headers(frame, layout.header or ())):
-        kept = ~np.isin(np.arange(len(frame)), repeats)
-        frame, row_numbers = frame.filter(kept), row_numbers[kept]
+    frame, row_numbers = without_repeated_header(frame, row_numbers, layout.header or ())
     sheet = sheet_of(_with_plain_numbers(frame, plain, mark, is_sure=seen is not None), roles, row_numbers)
     sheet = replace(sheet, typed_by_hand=True, usual_mark=usual, seen_mark=seen, skipped_rows=skipped)
     return assemble(sheet, roles, options)
@@ -122,18 +120,6 @@ def _is_row_to_predict(row: Row, options: ReadOptions) -> bool:
     return options.types is not None and (
         len(row) <= len(options.headerless_columns) or not any(map(is_text, row))
     )
-
-
-def _repeated_headers(frame: pl.DataFrame, header: Row) -> Ints:
-    """Return the rows that spell the header again, as where files were joined end to end."""
-    names = {at: name.strip() for at, name in enumerate(header[:COLUMNS_LOOKED_AT]) if is_text(name)}
-    if len(names) < 2 or any(frame.to_series(at).dtype != pl.String for at in names):
-        return np.empty(0, np.intp)
-    rows = np.arange(len(frame))
-    for at, name in names.items():
-        is_name = frame.to_series(at).gather(rows).str.strip_chars('\ufeff" ') == name
-        rows = rows[is_name.fill_null(False).to_numpy()]
-    return rows
 
 
 def _mark_of(columns: list[Row]) -> Mark | None:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from mtbayes import limits
 from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.errors import UnreadableFile, quoted
+from mtbayes.tables.cells import COLUMNS_LOOKED_AT, Row, is_text
 from mtbayes.tables.roles import Roles
-from mtbayes.tables.sheet import Column, RawColumn, Sheet
+from mtbayes.tables.sheet import Column, RawColumn, Sheet, between_data
 from mtbayes.tables.table import EMPTY
 
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS = 1 << 18, 500
@@ -70,11 +71,24 @@ def without_empty_rows(
     if not empty.any():
         return frame, np.arange(len(frame)) + first_row
     if answered is not None:
-        kept |= answered & (np.cumsum(kept) > 0) & (np.cumsum(kept[::-1])[::-1] > 0)
+        kept |= answered & between_data(kept)
         if "task" in roles.special:  # such a row is taken to be of the task above it
             above = np.maximum.accumulate(np.arange(len(frame)) * ~empty)
             frame = frame.with_columns(frame.to_series(roles.special["task"]).gather(above))
     return frame.filter(kept), np.flatnonzero(kept) + first_row
+
+
+def without_repeated_header(frame: pl.DataFrame, row_numbers: Ints, header: Row) -> tuple[pl.DataFrame, Ints]:
+    """Drop the rows that spell the header again, as where tables were joined end to end."""
+    names = {at: name.strip() for at, name in enumerate(header[:COLUMNS_LOOKED_AT]) if is_text(name)}
+    if len(names) < 2 or any(frame.to_series(at).dtype != pl.String for at in names):
+        return frame, row_numbers
+    rows = np.arange(len(frame))
+    for at, name in names.items():
+        is_name = frame.to_series(at).gather(rows).str.strip_chars('\ufeff" ') == name
+        rows = rows[is_name.fill_null(False).to_numpy()]
+    kept = ~np.isin(np.arange(len(frame)), rows)
+    return (frame.filter(kept), row_numbers[kept]) if len(rows) else (frame, row_numbers)
 
 
 def _column(series: pl.Series, name: str) -> Column:

@@ -32,6 +32,7 @@ _COUNTER_NAME = re.compile(r"(^|[_ .])(n|i|idx|no|nr|num|number|serial|case|obs|
 _LABEL_NAME = re.compile(r"label|class|target|outcome|response|result|status|diagnos|^y$|^is_|ed$", re.I)
 _PADDED = re.compile(r"0\d+")
 _LETTERED_CODE = re.compile(r"[A-Z](?![a-z]).{0,20}\d{3}")  # such as PC 17599
+_LETTERED_NUMBER = re.compile(r"\d+[A-Z]")  # 4G is a code, and 12V a measure
 _WORD_OR_MONTH = "(?:gen|set|out|ago|mag|mars)"  # Set 1 and 3rd gen, which could be days in other languages
 _NUMBERED_WORD = re.compile(rf"{_WORD_OR_MONTH}[- ]\d\d?|\d\d?[a-z]*[- ]{_WORD_OR_MONTH}", re.I)
 _VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\deE\s]*\]|[{(][-+.\deE]+(?:, ?[-+.\deE]+)+[})]")
@@ -127,12 +128,10 @@ def _unit(cells: list[str]) -> str | None:
     }
     units = [unit for _, unit in measures.values()]
     n_units = len(set(map(unit_key, units)))
-    written_out = {number for number, unit in measures.values() if unit[0].isspace() or not number.isdigit()}
+    plain = {number for number, unit in measures.values() if not _LETTERED_NUMBER.fullmatch(number + unit)}
     if n_units == 1 and len(measures) == len(pairs):
-        is_letter = len(units[0]) == 1 and units[0].isupper()
-        are_codes = is_letter and not written_out and len(measures) < _ROWS_TO_IDENTIFY // 2  # 3G and 4G
-        return None if are_codes else units[0].strip()
-    are_many = len(written_out) >= _ROWS_TO_IDENTIFY and n_units <= _FEW_WORDS
+        return units[0].strip() if plain or len(measures) >= _ROWS_TO_IDENTIFY // 2 else None
+    are_many = len(plain) >= _ROWS_TO_IDENTIFY and n_units <= _FEW_WORDS
     return units[0].strip() if are_many and _mostly(cells, {"0", *measures}) else None
 
 

@@ -51,18 +51,25 @@ class Sheet:
     seen_mark: Mark | None = None  # the one that its numbers show
     categories: set[int] = field(default_factory=set)  # that the file declares
     skipped_rows: Sequence[int] = ()  # the numbers of rows of units, notes and totals
+    lost_its_totals: bool = False  # so that what is now the last row is not tried as one too
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def without(self, rows: Sequence[int]) -> Self:
-        kept = ~np.isin(np.arange(len(self)), rows)
+    def without_totals(self, rows: Sequence[int]) -> Self:
+        """Leave out these rows, and the empty ones that set them off from the first or last row of data."""
+        is_total = np.isin(np.arange(len(self)), rows)
+        is_filled = ~np.isnan(self.numbers).all(axis=1)
+        for column in self.others.values():
+            is_filled |= not isinstance(column, RawColumn) or column.codes != EMPTY
+        kept = ~is_total & between_data(is_filled & ~is_total)
         return replace(
             self,
             numbers=self.numbers[kept],
             others={at: column[kept] for at, column in self.others.items()},
             row_numbers=self.row_numbers[kept],
-            skipped_rows=sorted([*self.skipped_rows, *self.row_numbers[~kept].tolist()]),
+            skipped_rows=sorted([*self.skipped_rows, *self.row_numbers[is_total].tolist()]),
+            lost_its_totals=True,
         )
 
     def at(self, row: int, position: int) -> str:
@@ -72,6 +79,11 @@ class Sheet:
         if position in self.others:
             return self.others[position]
         return RawColumn.of(self.numbers[:, self.number_positions.index(position)].tolist())
+
+
+def between_data(is_data: Bools) -> Bools:
+    """Mark every row from the first with data to the last."""
+    return np.asarray((np.cumsum(is_data) > 0) & (np.cumsum(is_data[::-1])[::-1] > 0))
 
 
 def as_floats(cells: Sequence[Any]) -> Floats:

@@ -28,6 +28,7 @@ _OTHER_STATISTICS: dict[str, Callable[..., Any]] = {
     "count": lambda cells, axis: np.sum(~np.isnan(cells), axis),
     r"sd|st\.? ?dev|std": partial(np.nanstd, ddof=1),
 }
+_ANY_STATISTIC = "|".join([_SUM_OR_MEAN, *_OTHER_STATISTICS])
 
 
 def names_a_sum_or_mean(cell: str) -> bool:
@@ -37,7 +38,7 @@ def names_a_sum_or_mean(cell: str) -> bool:
 def summary_rows(
     sheet: Sheet, parsed: Mapping[int, Floats], label: int | None, levels: Mapping[str, Sequence[str]]
 ) -> list[int]:
-    """Return the rows that sum up the others: the last ones, and then any subtotals above them.
+    """Return the rows that sum up the others: the last ones with any subtotals, or else the first.
 
     `parsed` has the columns of numbers that the sheet holds as text, `label` is the position of the labels,
     and `levels` are those of a model's categories.
@@ -46,23 +47,33 @@ def summary_rows(
     columns = [*sheet.numbers.T[:_COLUMNS_CHECKED], *islice(parsed.values(), _COLUMNS_CHECKED)]
     if len(sheet) < 3 or not columns:
         return []
-    last = {at: str(one.values[one.codes[-1]]) for at, one in worded.items() if one.codes[-1] != EMPTY}
-    any_name = "|".join([_SUM_OR_MEAN, *_OTHER_STATISTICS])
-    named = next((at for at, cell in last.items() if _is_named(cell, any_name)), None)
     known = {folded(name): values for name, values in levels.items()}
 
-    def is_usual(at: int) -> bool:
-        recurs = worded[at].codes[-1] in worded[at].codes[:-1]
-        return not is_missing(last[at]) and (recurs or last[at] in known.get(folded(sheet.names[at]), ()))
+    def words(row: int) -> dict[int, str]:
+        return {at: str(one.values[one.codes[row]]) for at, one in worded.items() if one.codes[row] != EMPTY}
 
-    # A sample has a label or a category that others have. A row called Total may share a year or a region.
-    is_called_a_sum = named is not None and _is_named(last[named], _SUM)
-    if any(map(is_usual, last.keys() & {named, label} if is_called_a_sum else last)):
-        return []
+    def is_sample(row: int, named: int | None) -> bool:
+        """Tell a row by a label or a category that others have. A Total may share a year or a region."""
+        cells = {at: cell for at, cell in words(row).items() if not is_missing(cell)}
+        if named is not None and _is_named(cells[named], _SUM):
+            cells = {at: cell for at, cell in cells.items() if at in (named, label)}
+        return any(
+            cell in known.get(folded(sheet.names[at]), ())
+            or (at != named and np.count_nonzero(worded[at].codes == worded[at].codes[row]) > 1)
+            for at, cell in cells.items()
+        )
+
+    at_foot = next((at for at, cell in words(-1).items() if _is_named(cell, _ANY_STATISTIC)), None)
+    at_head = next((at for at, cell in words(0).items() if _is_named(cell, _SUM)), None)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty or infinite columns
-        if named is not None:
-            return _named_rows(worded[named], np.column_stack(columns))
-        return [len(sheet) - 1] if _last_is_the_sum(columns, has_gaps=len(last) < len(worded)) else []
+        if at_foot is not None and not is_sample(-1, at_foot):
+            return _named_rows(worded[at_foot], np.column_stack(columns))
+        if at_head is not None and not is_sample(0, at_head):
+            numbers, codes = np.column_stack(columns), worded[at_head].codes
+            is_total = codes[0] not in codes[1:] and _mostly(numbers[0], _is_sum(numbers[0], numbers[1:]))
+            return [0] * is_total
+        has_gaps = len(words(-1)) < len(worded)
+        return [len(sheet) - 1] if _last_is_the_sum(columns, has_gaps) and not is_sample(-1, None) else []
 
 
 def _is_named(cell: object, pattern: str) -> bool:
@@ -74,7 +85,8 @@ def _named_rows(names: RawColumn, numbers: Floats) -> list[int]:
     is_single = np.bincount(names.codes + 1, minlength=len(names.values) + 1)[1:] == 1
     subtotals, start = [], 0
     sums = [code for code, name in enumerate(names.values) if _is_named(name, _SUM)]
-    for row in np.flatnonzero(np.isin(names.codes, sums)).tolist():
+    called_sums = np.flatnonzero(np.isin(names.codes, sums)).tolist()
+    for row in called_sums:
         is_of_a_part = start > 0 or row < len(numbers) - 1
         if is_of_a_part and row > start and _mostly(numbers[row], _is_sum(numbers[row], numbers[start:row])):
             subtotals.append(row)
@@ -88,7 +100,8 @@ def _named_rows(names: RawColumn, numbers: Floats) -> list[int]:
         rows = zip(words, numbers[first:], strict=True)
         if any(map(names_a_sum_or_mean, words)) and all(_holds(word, row, samples) for word, row in rows):
             return [*above, *range(first, len(numbers))]
-    return []
+    has_only_subtotals = subtotals == called_sums and start == len(numbers) >= 3 * len(subtotals)
+    return subtotals if has_only_subtotals else []
 
 
 def _holds(name: str, row: Floats, samples: Floats) -> bool:

@@ -13,7 +13,7 @@ from mtbayes import limits
 from mtbayes.errors import UnreadableFile, quoted
 from mtbayes.tables.assembly import assemble
 from mtbayes.tables.cells import is_blank
-from mtbayes.tables.frames import sheet_of, without_empty_rows
+from mtbayes.tables.frames import sheet_of, without_empty_rows, without_repeated_header
 from mtbayes.tables.layout import find_layout
 from mtbayes.tables.margins import MOST_NOTES
 from mtbayes.tables.numbers import is_number
@@ -58,6 +58,7 @@ def _read(book: fastexcel.ExcelReader, options: ReadOptions) -> Table:
         skipped += [number for number, row in below if not is_blank(row)]
     answered = None if options.types is None else np.ones(len(frame), bool)
     frame, row_numbers = without_empty_rows(frame, roles, layout.start + 1, answered)
+    frame, row_numbers = without_repeated_header(frame, row_numbers, layout.header or ())
     sheet = replace(sheet_of(frame, roles, row_numbers), typed_by_hand=True, skipped_rows=skipped)
     # One text cell turns a column to text, which rounds its numbers: take those from a second reading.
     columns = {at: sheet.others.get(at) for at in roles.may_be_numbers}
