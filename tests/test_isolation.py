@@ -1,13 +1,19 @@
+import asyncio
+import gc
 import math
 import os
 import subprocess
 import sys
 import time
+import weakref
+from functools import partial
 
 import numpy as np
 import pytest
 
+from benchmarks.harness import wait_until
 from mtbayes.engine.isolation import run_isolated
+from mtbayes.engine.pool import Pool
 from mtbayes.errors import TimedOut
 from mtbayes.logs import Failure
 from mtbayes.progress import Progress, reporting_to
@@ -52,3 +58,17 @@ def test_a_failure_comes_back_without_its_text_and_the_child_is_kept():
         run_isolated(float, "a private cell")
     assert "private" not in str(failure.value)
     assert (run_isolated(math.sqrt, 9), run_isolated(os.getpid)) == (3, first)
+
+
+def test_the_body_of_a_call_that_fails_is_freed_without_a_garbage_collection():
+    async def fail(body):
+        with pytest.raises(Failure):
+            await Pool("one", 1, 0, 60).run(partial(run_isolated, float, body), asyncio.Event().wait)
+        return weakref.ref(body)
+
+    gc.disable()
+    try:
+        body = asyncio.run(fail(np.zeros(2)))
+        wait_until(lambda: body() is None, 2, "the body to be freed")
+    finally:
+        gc.enable()

@@ -1,10 +1,14 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 from benchmarks.harness import Client, environment, npz_bytes
+from mtbayes.errors import QuotaExceeded
+from mtbayes.storage.objects import Objects
+from mtbayes.storage.quota import Quota
 from tests.deployment.shared import RISK, fit_request, point, predict_request, rows
 
 
@@ -59,6 +63,16 @@ def test_an_alias_is_its_owners_alone(keyed):
     ]
     assert ({reply.status_code for reply in replies}, blue.get("/aliases").json()) == ({404}, {"aliases": []})
     assert red.post("/predict", json=predict_request("ours")).is_success
+
+
+def test_processes_that_write_in_turns_do_not_pass_a_quota(tmp_path):
+    store = Objects(tmp_path)
+    quotas = [Quota(store, ["files"], 1_000_000) for _ in range(5)]
+    for at, quota in enumerate(quotas * 4):
+        with suppress(QuotaExceeded):
+            quota.claim("owner", {(path := f"files/owner/{at}"): 100_000})
+            store.put(path, bytes(100_000), durable=False)
+    assert len(store.list("files")) == 10
 
 
 def test_a_quota_is_per_owner_and_deleting_makes_room(keyed):

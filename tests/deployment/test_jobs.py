@@ -1,7 +1,17 @@
 import json
+import threading
+from dataclasses import replace
+
+import pytest
 
 from benchmarks.harness import Server, npy_bytes
+from mtbayes.engine.call import Call
+from mtbayes.jobs import runner, service
+from mtbayes.jobs.records import Job
+from mtbayes.jobs.schemas import NamedJob
+from mtbayes.settings import Settings
 from mtbayes.storage.objects import Objects
+from mtbayes.storage.workspace import Storage, Workspace
 from tests.deployment.shared import fit_request, predict_request, rows, running_job, shorten, simulation
 
 
@@ -63,3 +73,31 @@ def test_accepted_jobs_outlive_a_kill_a_shutdown_and_a_power_cut_but_not_five_ki
     shorten(store, stopped)
     with Server(tmp_path) as third:
         assert third.client.finished(stopped)["status"] == "done"
+
+
+@pytest.fixture
+def waiting(tmp_path):
+    """A job that nobody runs."""
+    queue = service.open_queue(Storage(Settings(data_dir=tmp_path, store_url=None, redis_url=None)))
+    body = json.dumps({"operation": "simulate", "request": simulation(1)}).encode()
+    reply = service.accept(
+        Call(service.submit_job, "owner", body), service.Terms("simulate", None, None), queue
+    )
+    return Job(queue.storage, "owner", reply.job_id)
+
+
+def test_a_process_that_is_stopping_starts_no_job(waiting, monkeypatch):
+    monkeypatch.setattr(runner, "run_in_child", lambda *_, **__: pytest.fail("it was started"))
+    (stopping := threading.Event()).set()
+    assert not runner.run_job(waiting, stopping)
+    assert (waiting.is_pending(), waiting.read_state().attempts) == (True, 0)
+
+
+def test_a_job_that_ends_just_as_it_is_cancelled_is_shown_and_removed(waiting, monkeypatch):
+    def after_its_runner(job, reply, finish=Job.finish):
+        finish(job, replace(reply, status="done"))
+        finish(job, reply)
+
+    monkeypatch.setattr(Job, "finish", after_its_runner)
+    shown = service.cancel_job.run(NamedJob(job_id=waiting.id), Workspace(waiting.storage, "owner"))
+    assert (json.loads(bytes(shown))["status"], waiting.has_ended()) == ("done", False)

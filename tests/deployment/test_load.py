@@ -141,14 +141,21 @@ def test_a_disk_that_takes_no_more_is_a_503_that_corrupts_nothing_and_passes(tig
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_job_waits_out_a_store_that_fails(tight):
-    api = tight.client
-    request = {"dataset_id": api.upload(**rows()), "method": "linear"}
-    with with_files_of_at_most(1000, tight):  # room for the job, not for its model
-        job_id = api.call("/jobs", {"operation": "fit-supervised", "request": request})["job_id"]
-        with pytest.raises(TimeoutError):
-            api.finished(job_id, seconds=1)
-    assert api.finished(job_id)["status"] == "done"
+def test_a_job_waits_out_a_store_that_fails_and_that_is_no_death_of_its_worker(tight):
+    api, axes = tight.client, [{"parameter": "snr", "start": 1, "stop": 2, "steps": 500}]
+    fit = {"dataset_id": api.upload(**rows()), "method": "linear"}
+    requests = {"fit-supervised": fit, "sweep": {"specification": RISK, "axes": axes}}
+
+    def is_handed_back(job_id):
+        state = json.loads((tight.log.parent / f"data/store/jobs/default/{job_id}.state").read_text())
+        return state["seconds_left"] and (state["reply"]["status"], state["attempts"]) == ("queued", 0)
+
+    with with_files_of_at_most(1000, tight):  # room for a job, not for the model of one or the other's result
+        job_ids = [
+            api.call("/jobs", {"operation": name, "request": requests[name]})["job_id"] for name in requests
+        ]
+        wait_until(lambda: all(map(is_handed_back, job_ids)), 15, "both jobs to go back to the queue")
+    assert [api.finished(job_id)["status"] for job_id in job_ids] == ["done", "done"]
 
 
 def test_sigterm_lets_requests_finish_and_those_that_outlast_the_drain_get_a_503():

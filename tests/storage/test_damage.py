@@ -89,13 +89,19 @@ def test_a_job_whose_outcome_is_cut_short_has_failed(forgetful):
     assert not path.exists()
 
 
-def test_a_job_whose_file_is_cut_short_has_failed(forgetful):
+def test_a_job_whose_request_is_cut_short_or_changed_has_failed(forgetful):
     api, store = forgetful
+    risk, damaged = json.dumps({"operation": "bayes-risk", "request": RISK}).encode(), []
     with busy_with_jobs(api):
-        job_id = api.call("/jobs/datasets", content=b"x\n1\n2\n3\n")["job_id"]
-        path = store / f"queue/default/{job_id}"
-        path.write_bytes(path.read_bytes()[:-2])
-    assert api.finished(job_id)["error"]["code"] == "unopenable"
+        for route, body, damage in [
+            ("/jobs/datasets", b"x\n1\n2\n3\n", lambda data: data[:-2]),
+            ("/jobs", risk, lambda data: data.replace(b"0.5", b"0.4")),
+            ("/jobs", risk, lambda data: b""),
+        ]:
+            damaged.append(api.call(route, content=body)["job_id"])
+            path = store / f"queue/default/{damaged[-1]}"
+            path.write_bytes(damage(path.read_bytes()))
+    assert [api.finished(job_id)["error"]["code"] for job_id in damaged] == ["unopenable"] * 3
 
 
 def test_a_data_set_that_comes_and_goes_is_there_or_not(forgetful):

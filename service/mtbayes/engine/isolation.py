@@ -41,12 +41,12 @@ def run_isolated(function: Callable[..., T], *args: Any, **hooks: Callable[[Any]
     """The function must be importable by name. The hooks are those of `_Child.outcome`."""
     child = _borrow()
     try:
-        outcome = child.call(partial(function, *args), **hooks)
+        if isinstance(outcome := child.call(partial(function, *args), **hooks), Exception):
+            raise outcome
+        return cast(T, outcome)
     finally:
         child.release()
-    if isinstance(outcome, Exception):
-        raise outcome
-    return cast(T, outcome)
+        outcome = None  # an error's traceback holds this frame, and the cycle would keep the caller's body
 
 
 def ask_parent(question: Any) -> Any:

@@ -1,10 +1,11 @@
 """A job's files in the store.
 
-queue/owner/id           the request: JSON, or a seal, options, a zero byte and a file. It goes at the end.
+queue/owner/id           the request, sealed: JSON, or options, a zero byte and a file. It goes at the end.
 jobs/owner/id.state      status and progress, written by whoever runs the job
-jobs/owner/id.outcome    done, failed or cancelled. The first one written stands.
+jobs/owner/id.outcome    done, failed or cancelled, sealed. The first one written stands.
 """
 
+import json
 import re
 import time
 from contextlib import suppress
@@ -15,8 +16,10 @@ import orjson
 from mtbayes.engine.call import Body, Call
 from mtbayes.errors import NotFound, Unopenable
 from mtbayes.jobs.schemas import RUNNABLE, JobError, JobReply, JobRequest
+from mtbayes.logs import log
 from mtbayes.schemas.base import timestamp, to_json
 from mtbayes.schemas.parsing import parse
+from mtbayes.storage.objects import Blob
 from mtbayes.storage.seal import DIGEST_LENGTH, sealed, unsealed
 from mtbayes.storage.workspace import ID, JOBS_FOLDER, QUEUE_FOLDER, Storage
 
@@ -43,10 +46,9 @@ class Job:
 
     def create(self, state: State, call: Call) -> None:
         """`call` is that of the route which took the submission."""
-        pieces = [call.body]
-        if call.operation.takes_file:
-            query = [pair for pair in call.parameters if pair[0] != "time_limit_seconds"]
-            pieces = sealed(to_json([state.reply.operation, query]), b"\0", call.body)
+        query = [pair for pair in call.parameters if pair[0] != "time_limit_seconds"]
+        options = to_json([state.reply.operation, query]) + b"\0" if call.operation.takes_file else b""
+        pieces = sealed(options, call.body)
         self.storage.quota.claim(self.owner, {self._request: sum(map(len, pieces))})
         self.write_state(state, durable=True)
         self._objects.put(self._request, *pieces)
@@ -54,11 +56,11 @@ class Job:
     def call(self) -> Call:
         """What the job runs."""
         stored, model_id = self._objects.get(self._request), self.read_state().model_id
+        if (content := _if_whole(stored)) is None:
+            raise Unopenable("The stored request of this job is damaged. Submit the job again.")
         if (end := stored.find(b"\0")) < 0:
-            job = parse(JobRequest, stored[:]).root
+            job = parse(JobRequest, bytes(content)).root
             return Call(RUNNABLE[job.operation], self.owner, request=job.request, model_id=model_id)
-        if unsealed(stored) is None:  # most of a file would be read as if it were all
-            raise Unopenable("The stored file of this job is damaged. Submit the job again.")
         name, query = orjson.loads(stored[DIGEST_LENGTH:end])
         return Call(RUNNABLE[name], self.owner, stored[end + 1 :], query, model_id=model_id)
 
@@ -86,17 +88,15 @@ class Job:
             stored = self._objects.get(self._outcome)
         except FileNotFoundError:
             return None
-        if content := unsealed(stored):
-            return content
-        with suppress(ValueError):  # release 0.1.0 stored no digest
-            if stored[:1] == b"{" and orjson.loads(stored[:]):
-                return stored[:]
-        return to_json(replace(self.read_state().reply, status="failed", error=_DAMAGED))
+        return _if_whole(stored) or to_json(replace(self.read_state().reply, status="failed", error=_DAMAGED))
 
     def finish(self, reply: JobReply, result: bytes = b"null") -> None:
         """`result` is JSON, and may be large, so it is spliced in."""
         before, key, after = to_json(reply).partition(b'"result":null')
-        self._objects.put(self._outcome, *sealed(before + key[:-4], result, after), overwrite=False)
+        if self._objects.put(self._outcome, *sealed(before + key[:-4], result, after), overwrite=False):
+            log.info(
+                "job", extra={"fields": {"job_id": self.id, "owner": self.owner, "status": reply.status}}
+            )
         self.leave_queue()
 
     def leave_queue(self) -> None:
@@ -105,6 +105,14 @@ class Job:
     def forget(self) -> None:
         self._objects.delete(self._state)
         self._objects.delete(self._outcome)
+
+
+def _if_whole(stored: Blob) -> Body | None:
+    """What was sealed, or what release 0.1.0 stored: JSON with no digest before it."""
+    with suppress(ValueError):
+        if b"{" in stored[:DIGEST_LENGTH] and json.loads(stored[:]):
+            return stored[:]
+    return unsealed(stored)
 
 
 def pending_jobs(storage: Storage, owner: str = "") -> list[Job]:

@@ -19,10 +19,13 @@ _LIBRARIES = ["scipy.linalg", "scipy.optimize", "scipy.sparse", "sklearn.dataset
 PRELOADED = [__name__, *_LIBRARIES, "mtbayes.pictures.sweep"]
 _MAX_ATTEMPTS = 5
 _WATCH_SECONDS = 0.25
+_INTERNAL_ERROR = JobError("internal_error", "The server failed on this job.")
 
 
 def run_job(job: Job, stopping: threading.Event) -> bool:
     """Whether it has ended. If the store fails or the process stops, the job stays pending."""
+    if stopping.is_set():
+        return False
     try:
         state = job.read_state()
     except NotFound:
@@ -50,7 +53,7 @@ def run_job(job: Job, stopping: threading.Event) -> bool:
                     job.write_state(running)
             last_look = time.monotonic()
 
-    most, result = job.storage.settings.job_seconds, b"null"
+    most = job.storage.settings.job_seconds
     seconds = most if state.seconds_left is None else min(state.seconds_left, most)
     work = partial(run_in_child, job.storage, job.owner, _answer, job.id, meanwhile=keep_in_touch)
     try:
@@ -58,19 +61,17 @@ def run_job(job: Job, stopping: threading.Event) -> bool:
         if answer.key:
             job.storage.results.remember(job.owner, answer.key, answer.result)
         job.storage.quota.claim(job.owner, {job.name: len(answer.result.body)})
-        reply.status, reply.progress, result = "done", 1.0, answer.result.body
+        job.finish(replace(reply, status="done", progress=1.0), answer.result.body)
     except (Cancelled, Unavailable) as stop:  # neither an orderly stop nor an outage counts as an attempt
         if isinstance(stop, Unavailable):  # but its time does, or a job that always meets one would never end
             state.seconds_left = seconds - (time.monotonic() - start)
         job.write_state(replace(state, reply=replace(reply, status="queued", progress=0.0)))
         return not job.is_pending()
     except MtbayesError as error:
-        reply.status, reply.error = "failed", JobError(error.code, str(error))
+        job.finish(replace(reply, status="failed", error=JobError(error.code, str(error))))
     except Exception:
         log.exception("job failed", extra={"fields": {"job_id": job.id}})
-        reply.status, reply.error = "failed", JobError("internal_error", "The server failed on this job.")
-    job.finish(reply, result)
-    log.info("job", extra={"fields": {"job_id": job.id, "owner": job.owner, "status": reply.status}})
+        job.finish(replace(reply, status="failed", error=_INTERNAL_ERROR))
     return True
 
 

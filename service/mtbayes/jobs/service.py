@@ -91,10 +91,9 @@ def get_job(request: NamedJob, workspace: Workspace) -> JobJson:
 def cancel_job(request: NamedJob, workspace: Workspace) -> JobJson:
     """Cancel a job. One that is already done or failed is shown one last time, and removed."""
     job = Job(workspace.storage, workspace.owner, request.job_id)
-    outcome = job.outcome()
-    if outcome is None:
+    if not job.has_ended():
         job.finish(replace(job.read_state().reply, status="cancelled"))
-        return get_job.run(request, workspace)
+    outcome = get_job.run(request, workspace)
     if b'"status":"cancelled"' not in bytes(outcome[:200]):
         job.forget()
     return outcome

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from mtbayes.errors import QuotaExceeded
 from mtbayes.storage.objects import Objects
 
-_RECOUNT_SECONDS = 10
+_MOST_BYTES_PER_SECOND = 2**31  # that other processes are taken to write for one owner
 
 
 class Quota:
@@ -19,12 +19,14 @@ class Quota:
     def claim(self, owner: str, sizes: Mapping[str, int]) -> None:
         """Make sure that there is room to write all these paths, each with its number of bytes.
 
-        Counting lists the owner's files, so far from the limit a recent count will do.
+        Counting lists the owner's files, so an old count will do until other processes could have used the
+        room that it left.
         """
         n_bytes = sum(sizes.values())
         with self._lock:
             when, used = self._counted.get(owner, (0, self._max_bytes))
-            if used + n_bytes > self._max_bytes / 2 or time.monotonic() > when + _RECOUNT_SECONDS:
+            by_others = (time.monotonic() - when) * _MOST_BYTES_PER_SECOND
+            if used + by_others + n_bytes > self._max_bytes:
                 entries = (one for name in self._folders for one in self._objects.list(f"{name}/{owner}"))
                 when, used = time.monotonic(), sum(entry.size for entry in entries if entry.path not in sizes)
             if used + n_bytes > self._max_bytes:
