@@ -34,23 +34,20 @@ BATCH_MATRIX_ENTRIES = 2_000_000
 
 
 def check_sparse(n_rows: int, n_columns: int, n_stored: int) -> None:
-    for count, limit, unit in (
-        (n_rows, ROWS, "rows"),
-        (n_columns, SPARSE_COLUMNS, "columns"),
-        (n_stored, CELLS, "stored cells"),
-    ):
-        if count > limit:
-            raise TooLarge(f"The sparse matrix has {count:,} {unit}; the limit is {limit:,}.")
+    _check("The sparse matrix", n_rows, ROWS, "rows")
+    _check("The sparse matrix", n_columns, SPARSE_COLUMNS, "columns")
+    _check("The sparse matrix", n_stored, CELLS, "stored cells")
 
 
 def check_shape(n_rows: int, n_columns: int, what: str = "The table") -> None:
-    for count, limit, unit in (
-        (n_rows, ROWS, "rows"),
-        (n_columns, COLUMNS, "columns"),
-        (n_rows * n_columns, CELLS, "cells"),
-    ):
-        if count > limit:
-            raise TooLarge(f"{what} has {count:,} {unit}; the limit is {limit:,}.")
+    _check(what, n_rows, ROWS, "rows")
+    _check(what, n_columns, COLUMNS, "columns")
+    _check(what, n_rows * n_columns, CELLS, "cells")
+
+
+def _check(what: str, count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise TooLarge(f"{what} has {count:,} {unit}; the limit is {limit:,}.")
 
 
 def check_reply(n_rows: int, n_columns: int) -> None:

@@ -7,10 +7,11 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
+from filelock import FileLock
 
 from benchmarks.harness import fresh_server, npz_bytes, wait_until
 from mtbayes import limits
@@ -47,10 +48,10 @@ def with_files_of_at_most(n_bytes, server):
         server.limit(psutil.RLIMIT_FSIZE)
 
 
-def leaving_caller(server, body):
-    """The open connection of a caller who has sent a simulation."""
+def leaving_caller(server, body, path="/simulate"):
+    """The open connection of a caller who has sent a request."""
     connection, body = socket.create_connection(("127.0.0.1", server.client.base_url.port)), json.dumps(body)
-    connection.sendall(f"POST /simulate HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+    connection.sendall(f"POST {path} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
     return connection
 
 
@@ -101,6 +102,32 @@ def test_a_body_past_its_limit_is_refused_from_its_length_or_as_it_streams(serve
     assert tight.client.post("/datasets", content=iter([piece] * 2)).status_code == 200
 
 
+def test_replies_that_are_not_taken_do_not_pile_up_past_the_body_memory(tight):
+    def sweep(steps):
+        return {"specification": RISK, "axes": [{"parameter": "snr", "start": 1, "stop": 2, "steps": steps}]}
+
+    with leaving_caller(tight, sweep(400_000), "/sweep") as slow:
+        assert slow.recv(12) == b"HTTP/1.1 200"
+        assert tight.client.post("/sweep", json=sweep(50_000)).json()["code"] == "overloaded"
+        assert tight.client.post("/sweep", json=sweep(50)).is_success
+    wait_until(lambda: tight.client.post("/sweep", json=sweep(50_000)).is_success, 10)
+
+
+def test_submissions_that_wait_their_turn_stall_no_probe_and_go_with_their_callers(tight):
+    api, data = tight.client, tight.log.parent / "data"
+    quick = {"operation": "bayes-risk", "request": RISK}
+    before = set(data.glob("store/jobs/default/*.state"))
+    with FileLock(data / "locks/default.admission"):  # as while a large file is stored
+        with ExitStack() as callers:
+            for _ in range(20):
+                callers.enter_context(leaving_caller(tight, quick, "/jobs"))
+            for _ in range(3):
+                assert api.get("/readyz", timeout=10).is_success
+        assert api.get("/readyz").is_success  # by now it has seen them leave
+    job_id = api.finished(api.call("/jobs", quick)["job_id"])["job_id"]
+    assert {path.stem for path in set(data.glob("store/jobs/default/*.state")) - before} == {job_id}
+
+
 def test_cancelling_a_job_frees_the_thread_and_the_owners_place(tight):
     api, quick = tight.client, {"operation": "bayes-risk", "request": RISK}
     endless, waiting = running_job(api), api.call("/jobs", quick)["job_id"]
@@ -118,7 +145,7 @@ def test_a_data_set_is_flushed_to_disk_when_it_is_saved(tmp_path, monkeypatch):
     workspace = Workspace(Storage(Settings(data_dir=tmp_path, store_url=None)), "owner")
     store_tables([Table(rows()["features"])], workspace)
     [path] = tmp_path.rglob("*.npz")
-    assert flushed == [path.stat().st_ino, path.parent.stat().st_ino]
+    assert flushed == [one.stat().st_ino for one in (path, *path.parents[:3])]  # two folders were new
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

@@ -1,4 +1,4 @@
-"""One HTTP request and its response: an id, the body within its limits, a format, and the sending."""
+"""One HTTP request and its response: an id, the body within its limits, and the sending."""
 
 import asyncio
 import gzip
@@ -7,9 +7,7 @@ import random
 import re
 import zlib
 from dataclasses import dataclass
-from functools import lru_cache
 
-import mimeparse
 import numpy as np
 from starlette.types import Message, Receive, Scope, Send
 
@@ -22,6 +20,7 @@ from mtbayes.schemas.parsing import Parameters
 _ALWAYS_ADMITTED_BYTES = 2**16  # so that small requests go on beside large uploads
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
+_NO_ROOM = "Too many large requests are under way. Try again shortly."
 
 
 @dataclass
@@ -69,9 +68,10 @@ class Exchange:
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
-    def media_type(self, offered: tuple[str, ...]) -> str:
-        """The one that `Accept` prefers. The last is the default, and wins a tie."""
-        return _negotiate(self.headers.get(b"accept", b"")[:500], offered)
+    def admit_large_reply(self) -> None:
+        """Refuse it if the budget is already spent, as by replies that their callers are slow to take."""
+        if self._budget.used - self.held > self._budget.limit:
+            raise Overloaded(_NO_ROOM)
 
     async def send(self, message: Message) -> None:
         """Mark the response with the id. A large body goes out in slices, as the caller takes them."""
@@ -101,17 +101,8 @@ class Exchange:
         if n_bytes > limit:
             raise TooLarge(f"The body is over this route's limit of {limit:,} bytes.")
         if n_bytes > _ALWAYS_ADMITTED_BYTES and self._budget.used - self.held + n_bytes > self._budget.limit:
-            raise Overloaded("Too many large requests are under way. Try again shortly.")
+            raise Overloaded(_NO_ROOM)
 
     def _hold(self, n_bytes: int) -> None:
         self.held += n_bytes
         self._budget.used += n_bytes
-
-
-@lru_cache(maxsize=64)
-def _negotiate(accept: bytes, offered: tuple[str, ...]) -> str:
-    """If none is acceptable, RFC 9110 lets a server disregard the header."""
-    try:
-        return str(mimeparse.best_match(offered, accept.decode("latin-1").lower()) or offered[-1])
-    except ValueError:
-        return offered[-1]

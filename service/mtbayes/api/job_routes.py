@@ -19,7 +19,7 @@ def job_routes(queue: service.Queue) -> list[Route]:
         call, engine = await read_call(operation, exchange), exchange.engine
         checked = await engine.answer(call, exchange.departure)
         terms = service.Terms(**orjson.loads(checked.result.body))
-        reply = await engine.threads.run(lambda: service.accept(call, terms, queue), exchange.departure)
+        reply = await engine.admissions.run(lambda: service.accept(call, terms, queue), exchange.departure)
         location = "../" * operation.name.count("/") + f"jobs/{reply.job_id}"
         return Response(to_json(reply), 202, {"location": location}, JSON)
 

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+import mimeparse
 from starlette.responses import Response
 from starlette.routing import compile_path
 
@@ -20,7 +22,8 @@ _MOST_HEADER_BYTES = 2000  # by default, nginx refuses a reply whose headers pas
 async def read_call(operation: Operation[Any, Any], exchange: Exchange) -> Call:
     call = Call(operation, exchange.owner, b"", exchange.parameters, operation.media_type)
     if operation.formats:
-        call.media_type = exchange.media_type((*operation.formats, operation.media_type))
+        offered = (*operation.formats, operation.media_type)
+        call.media_type = _negotiate(exchange.headers.get(b"accept", b"")[:500], offered)
     if operation.takes_json or operation.takes_file:
         call.body = await exchange.body(limits.JSON_BYTES if operation.takes_json else limits.FILE_BYTES)
     return call
@@ -32,6 +35,8 @@ async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> R
     if operation.status == 204:
         return Response(status_code=204)
     result, headers = answer.result, {"vary": "Accept"} if operation.formats else {}
+    if len(result.body) > limits.MIB and not (result.saved or operation.method == "DELETE"):
+        exchange.admit_large_reply()  # only where a refusal leaves the store as it was
     if operation.cached or operation.method == "POST":
         headers["x-cache"] = exchange.cache = "hit" if answer.hit else "miss"
     if result.model_id and call.media_type != operation.media_type:
@@ -40,6 +45,15 @@ async def run_operation(operation: Operation[Any, Any], exchange: Exchange) -> R
         metrics.WARNED.labels(f"/{operation.name}").inc()
         headers["x-warnings"] = _as_header(result.warnings)
     return Response(result.body, operation.status, headers, call.media_type)
+
+
+@lru_cache(maxsize=64)
+def _negotiate(accept: bytes, offered: tuple[str, ...]) -> str:
+    """The one that `Accept` prefers. The last wins a tie, and, as RFC 9110 allows, if none is acceptable."""
+    try:
+        return str(mimeparse.best_match(offered, accept.decode("latin-1").lower()) or offered[-1])
+    except ValueError:
+        return offered[-1]
 
 
 def _as_header(warnings: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from mtbayes.errors import TooManyJobs, Unavailable
 from mtbayes.jobs.embedded import EmbeddedQueue
 from mtbayes.jobs.records import Job, State, pending_jobs
 from mtbayes.jobs.schemas import RUNNABLE, JobReply, JobRequest, NamedJob, with_time_limit
+from mtbayes.progress import checkpoint
 from mtbayes.schemas.base import documented_as, model_named_by, timestamp, to_json
 from mtbayes.storage.workspace import Storage, Workspace
 
@@ -72,6 +73,7 @@ def accept(call: Call, terms: Terms, queue: Queue) -> JobReply:
     job = Job(storage, call.owner, secrets.token_hex(16))
     reply = JobReply(job.id, terms.operation, "queued", 0.0, timestamp(time.time()))
     with queue.admission(job.owner):
+        checkpoint()  # a caller who has left would never learn the id
         if len(pending_jobs(storage, job.owner)) >= settings.max_jobs:
             raise TooManyJobs(f"You have {settings.max_jobs} unfinished jobs. Wait for one, or cancel one.")
         job.create(State(reply, seconds_left=terms.time_limit_seconds, model_id=terms.model_id), call)
