@@ -7,12 +7,11 @@ from collections.abc import Mapping, Sequence
 from mtbayes.errors import QuotaExceeded
 from mtbayes.storage.objects import Objects
 
-_MOST_BYTES_PER_SECOND = 2**31  # that other processes are taken to write for one owner
-
 
 class Quota:
-    def __init__(self, objects: Objects, folders: Sequence[str], max_bytes: int) -> None:
-        self._objects, self._folders, self._max_bytes = objects, folders, max_bytes
+    def __init__(self, objects: Objects, folders: Sequence[str], max_bytes: int, rate: int = 2**31) -> None:
+        """`rate` is the most that other processes are taken to write for one owner, in bytes a second."""
+        self._objects, self._folders, self._max_bytes, self._rate = objects, folders, max_bytes, rate
         self._counted: dict[str, tuple[float, int]] = {}  # owner -> when, and bytes since then
         self._lock = threading.Lock()
 
@@ -25,7 +24,7 @@ class Quota:
         n_bytes = sum(sizes.values())
         with self._lock:
             when, used = self._counted.get(owner, (0, self._max_bytes))
-            by_others = (time.monotonic() - when) * _MOST_BYTES_PER_SECOND
+            by_others = (time.monotonic() - when) * self._rate
             if used + by_others + n_bytes > self._max_bytes:
                 entries = (one for name in self._folders for one in self._objects.list(f"{name}/{owner}"))
                 when, used = time.monotonic(), sum(entry.size for entry in entries if entry.path not in sizes)

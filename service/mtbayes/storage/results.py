@@ -29,7 +29,7 @@ class Results:
     def __init__(self, objects: Objects, memory_bytes: int, stored_bytes: int) -> None:
         self.memory: Memory[Result] = Memory(memory_bytes)
         self._objects = objects
-        self._quota = Quota(objects, [FOLDER], stored_bytes)
+        self._quota = Quota(objects, [FOLDER], stored_bytes, rate=2**27)  # they are slow to compute
 
     def recall(self, owner: str, key: str) -> Result | None:
         return self.memory.get(f"{owner}/{key}")
