@@ -78,7 +78,7 @@ def test_the_csv_is_filled_in_and_merged(api, refused, ids):
     sheet = pd.read_csv(
         io.StringIO(api.post("/suggest-labels", json=request, headers={"accept": "text/csv"}).text)
     )
-    assert list(sheet) == [*(["row", "dataset_id"] if ids is None else ["id"]), "task", "label"]
+    assert list(sheet) == ["row" if ids is None else "id", "dataset_id", "task", "label"]
 
     def merged(*parts, **fields):
         return api.call("/datasets/merge", {"dataset_ids": [one["dataset_id"] for one in parts]} | fields)
@@ -119,6 +119,55 @@ def test_a_suggested_sheet_finds_its_pool_anywhere_in_a_merge_and_labels_no_othe
         == by_hand["dataset_id"]
     )
     refused("/datasets/merge", {"dataset_ids": [other, filled]}, f"counts in the data set '{pool}'")
+
+
+def sheet_of(api, request):
+    text = api.post("/suggest-labels", json={"count": 9} | request, headers={"accept": "text/csv"}).text
+    return pd.read_csv(io.StringIO(text))  # which drops the zeros before an id, as a spreadsheet does
+
+
+def merge_of(*parts, **fields):
+    return {"dataset_ids": [part["dataset_id"] for part in parts]} | fields
+
+
+@pytest.mark.parametrize("key", ["row", "id"])
+def test_a_sheet_may_come_back_as_a_labeller_saves_it(api, refused, key):
+    rows = SITES.assign(id=[f"{at:05}" for at in range(606)])
+    dataset = upload(api, rows if key == "id" else rows.drop(columns="id"))
+    model = {"model_id": api.call("/fit-semi-supervised", dataset | {"method": "linear"})["model_id"]}
+    sheet = sheet_of(api, model)
+    sheet["label"] = TRUTH[sheet[key]]
+    labels = [{"row": row, "label": TRUTH[row]} for row in sheet[key]]
+    right = api.call("/datasets/merge", merge_of(dataset, labels=labels))["dataset_id"]
+    for saved in (
+        sheet.assign(notes=["unsure", *[""] * 8]),
+        sheet.rename(columns=str.title).assign(Label=sheet.label.str.upper()),
+        sheet.reset_index().rename(columns={"index": ""}),
+        sheet.join(SITES[COLUMNS], on=key),
+        sheet[:1].join(SITES[COLUMNS], on=key),
+    ):
+        merge = merge_of(dataset, upload(api, saved), labels=labels[len(saved) :])
+        assert api.call("/datasets/merge", merge)["dataset_id"] == right
+    typo = upload(api, sheet.assign(label=["yse", *sheet.label[1:]]))
+    refused("/datasets/merge", merge_of(dataset, typo), "entry 1: its label 'yse' is not among")
+    meant = api.call("/datasets/merge", merge_of(dataset, typo, labels=[labels[0] | {"label": "yse"}]))
+    assert len(meant["class_counts"]) == 3
+
+
+def test_a_sheet_of_rows_or_labels_that_no_data_set_holds_is_not_merged(api, refused):
+    rows = SITES.drop(columns=["id", "label"])
+    dataset, labels = upload(api, rows), [label or None for label in SITES.label]
+    fit = api.call("/fit-semi-supervised", dataset | {"method": "linear", "labels": labels})
+    model = {"model_id": fit["model_id"]}
+    assert min(api.call("/suggest-labels", model | dataset | {"count": 200})["rows"]) >= 306
+    for pool in ({}, dataset, {"records": rows[400:450].to_dict("records")}):
+        filled = upload(api, sheet_of(api, model | pool).assign(label="yes"))
+        refused("/datasets/merge", merge_of(dataset, filled), "no data set holds")
+
+
+def test_a_task_picks_among_its_own_rows_where_those_sent_have_tasks(api, model, dataset):
+    reply = api.call("/suggest-labels", model | dataset | {"task": "new", "count": 999})
+    assert sorted(reply["rows"]) == list(range(406, 506))
 
 
 def test_a_sheet_of_labels_is_of_no_use_alone(api, refused):

@@ -179,8 +179,38 @@ def test_a_column_called_label_is_a_feature_unless_it_is_y():
     model = MultitaskClassifier(method="linear", random_state=np.random.RandomState(0)).fit(frame, SIDES)
     assert model.score(frame, SIDES) == 1
     assert model.predict([{"label": "Decca", "length": 3}]).tolist() == [True]
-    with pytest.raises(ValueError, match="holds the labels of y"):
-        model.fit(frame, frame.label)
+    for name in ("label", "maker"):
+        with pytest.raises(ValueError, match="holds the labels of y"):
+            model.fit(named := frame.rename(columns={"label": name}), named[name].where(KNOWN))
+
+
+def test_rows_that_have_a_label_are_never_suggested():
+    y = np.ma.masked_array(SIDES, ~KNOWN)
+    model = MultitaskClassifier(method="linear").fit(APART, y)
+    for given in ((), (APART,), (APART, y)):
+        assert sorted(model.suggest_labels(*given, count=90)["rows"]) == np.flatnonzero(~KNOWN).tolist()
+    assert len(model.suggest_labels(APART[::-1] + 0.5, count=90)["rows"]) == 90
+
+
+def test_parameters_survive_a_file_and_costs_can_be_taken_away(tmp_path):
+    x = np.column_stack([np.random.default_rng(0).normal(SIDES), KNOWN])
+    parameters = {"task": 1, "correlation": 0.5, "unknown_task": "borrow", "random_state": 7}
+    model = MultitaskClassifier(method="linear", miss_costs={False: 1, True: 9}, **parameters).fit(x, SIDES)
+    model.save(tmp_path / "model.npz")
+    assert MultitaskClassifier.load(tmp_path / "model.npz").get_params() == model.get_params()
+    likelier = model.predict_proba(x)[:, 1] > 0.5
+    assert model.predict(x).sum() > likelier.sum()
+    np.testing.assert_array_equal(model.set_params(miss_costs=None).predict(x), likelier)
+
+
+def test_labels_that_would_be_misread_raise_a_value_error():
+    model = MultitaskClassifier(method="linear")
+    with pytest.raises(ValueError, match="letter case"):
+        model.fit(APART, np.where(SIDES, "yes", np.where(KNOWN, "no", "YES")))
+    with pytest.raises(ValueError, match="Interval"):
+        model.fit(APART, pd.cut(APART[:, 0], 2))
+    with pytest.raises(ValueError, match="type of the classes"):
+        model.fit(APART, SIDES * 1).score(APART, (SIDES * 1).astype(str))
 
 
 def test_a_series_of_texts_is_a_table_of_one_column(table):

@@ -4,10 +4,12 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+import orjson
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,10 +23,11 @@ from mtbayes.library.inputs import (
     cells_of_y,
     column_at,
     refuse_leak,
+    refuse_two_spellings,
     table_of_frame,
     table_of_matrix,
 )
-from mtbayes.library.requests import as_route_fields, as_value_errors, correlation_fields, request_of
+from mtbayes.library.requests import as_json, as_route_fields, as_value_errors, correlation_fields, request_of
 from mtbayes.operations import fitting, importance, planning, prediction, suggestion
 from mtbayes.schemas.base import to_plain
 from mtbayes.schemas.datasets import UploadOptions
@@ -32,17 +35,27 @@ from mtbayes.storage.archive import Json, Kind, pack, unpack
 from mtbayes.storage.datasets import Dataset
 from mtbayes.storage.models import MODELS, Model
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.table import Label, ReadOptions, Table
+from mtbayes.tables.table import Coded, Label, ReadOptions, Table
 from mtbayes.text import embedder
 
 T = TypeVar("T")
 _ID = "0" * 32  # of the one model and the one data set that a call sees
+# The model itself has the method and the costs. A file never chooses an embedder, which may be a download.
+_SAVED_PARAMETERS = ("task", "correlation", "unlabeled", "classes", "unknown_task", "read_options")
 _OWN_KEY = "estimator"  # in the description of a saved model
 
 
 def _without_ids(reply: Any) -> Json:
     """Return a reply as plain values. Nothing is stored here, so ids would mean nothing."""
     return {key: value for key, value in to_plain(reply).items() if key not in ("model_id", "dataset_id")}
+
+
+def _labels(y: Any, n_rows: int) -> tuple[list[Any], Coded]:
+    """Return the labels as the caller spelt them, and as the service holds them."""
+    if len(cells := cells_of_y(y)) != n_rows:
+        raise ValueError(f"y has {len(cells)} labels for {n_rows} rows.")
+    with as_value_errors():
+        return cells, as_labels(cells)
 
 
 class DriftWarning(UserWarning):
@@ -119,11 +132,13 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit every task, on the rows with a label and on those without."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        with as_value_errors():
-            table, labels = self._table(X, fitting=True), as_labels(cells := cells_of_y(y))
-        if len(cells) != len(table):
-            raise ValueError(f"y has {len(cells)} labels for {len(table)} rows.")
-        refuse_leak(X, cells)
+        frame = as_frame(X)
+        table = self._table(X if frame is None else frame, fitting=True)
+        cells, labels = _labels(y, len(table))
+        if frame is not None:
+            refuse_leak(frame, y, [None if cell == self.unlabeled else cell for cell in cells])
+        if self.classes is None:
+            refuse_two_spellings(labels)
         if not labels.values:
             raise ValueError("Input y contains NaN or None in every row. To find classes, use /cluster.")
         workspace, seed = _InMemory(None, replace(table, labels=labels)), self.random_state
@@ -152,12 +167,14 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of right predictions among the rows that have a label."""
-        with as_value_errors():
-            truth, predicted = as_labels(cells_of_y(y)).cells(), self._predict(X).labels
+        predicted = self._predict(X).labels
+        truth = _labels(y, len(predicted))[1].cells()
         right = [one == other for one, other in zip(truth, predicted, strict=True)]
         weights = np.array([label not in (None, self.unlabeled) for label in truth], float)
         if not weights.any():
             raise ValueError("y: no row has a label to score.")
+        if isinstance(truth[weights.argmax()], str) != isinstance(predicted[0], str):
+            raise ValueError(f"y: its labels are not of the type of the classes, {self.classes_.tolist()}.")
         return float(np.average(right, weights=weights if sample_weight is None else weights * sample_weight))
 
     def importance(self) -> Json:
@@ -172,20 +189,26 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Return what to collect to reach a target error. The fields are those of /plan."""
         return _without_ids(self._ask(planning.plan, **fields))
 
-    def suggest_labels(self, X: Any = None, **fields: Any) -> Json:
-        """Return which of the fit's unlabelled rows, or of the new rows X, to label next.
+    def suggest_labels(self, X: Any = None, y: Any = None, **fields: Any) -> Json:
+        """Return the positions of the rows to label next. The fields are those of /suggest-labels.
 
-        The fields are those of /suggest-labels.
+        They are picked among the fit's unlabelled rows or, given X, among those that have no label in y.
         """
-        asked = {"unknown_task": self.unknown_task, "miss_costs": self.miss_costs} | fields
-        return _without_ids(self._ask(suggestion.suggest_labels, X, **asked))
+        check_is_fitted(self)
+        table = None if X is None else self._table(X, fitting=False)
+        if table is not None and y is not None:
+            table = replace(table, labels=_labels(y, len(table))[1])
+        elif table is not None and self._was_fitted_on(table):
+            table = None
+        return _without_ids(self._ask(suggestion.suggest_labels, table, **self._choices | fields))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file with no pickle in it, which `load` and POST /models take."""
         check_is_fitted(self)
         # So that a loaded copy reads rows, and refits, as this one does.
-        reading = {"task": self._task, "read_options": self.read_options, "unlabeled": self.unlabeled}
-        own = {"parameters": reading, "classes": self.classes_.tolist()}
+        parameters = {name: getattr(self, name) for name in _SAVED_PARAMETERS}
+        parameters["random_state"] = self.random_state if isinstance(self.random_state, Integral) else 0
+        own = orjson.loads(as_json({"parameters": parameters, "classes": self.classes_}))
         model = replace(self.model_, description=self.model_.description | {_OWN_KEY: own})
         with Path(path).open("wb") as file:
             file.writelines(pack(MODELS.to_archive(model)))
@@ -213,6 +236,11 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def _task(self) -> str | int | None:
         return int(self.task) if isinstance(self.task, np.integer) else self.task
+
+    @property
+    def _choices(self) -> Json:
+        """Return the fields of a prediction. No costs are sent as none, or those of the fit would hold."""
+        return {"unknown_task": self.unknown_task, "miss_costs": self.miss_costs or []}
 
     def _holding(self, model: Model, spellings: Mapping[Any, Any]) -> Self:
         """Set the fitted attributes. `spellings` has each of the model's classes as it stood in y."""
@@ -242,7 +270,10 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 )
                 return table_of_matrix(matrix, self._task)
             if not fitting:
-                return table_of_frame(frame, self.model_.encoding.read_options)
+                table = table_of_frame(frame, self.model_.encoding.read_options)
+                if not table.n_columns:
+                    raise ValueError("X has none of the model's columns. One row is X[:1], not X.iloc[0].")
+                return table
             self.n_features_in_, self.feature_names_in_ = frame.width, np.array(frame.columns, object)
             task = (
                 frame.columns[column_at(self._task, frame.width)]
@@ -257,19 +288,25 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise ValueError(f"{error} Options for X go in read_options.") from None
 
     def _predict(self, rows: Any) -> Any:
-        reply = self._ask(
-            prediction.predict, rows, unknown_task=self.unknown_task, miss_costs=self.miss_costs
-        )
+        check_is_fitted(self)
+        reply = self._ask(prediction.predict, self._table(rows, fitting=False), **self._choices)
         for warning in reply.warnings:
             warnings.warn(warning, DriftWarning, stacklevel=3)
         return reply
 
-    def _ask(self, operation: Operation[Any, T], rows: Any = None, **fields: Any) -> T:
+    def _was_fitted_on(self, table: Table) -> bool:
+        """Tell the rows of the fit by their number, and by the probabilities of those that had no label."""
+        assert self.model_.fit is not None
+        inferred, tasks = self.model_.fit.inferred, self.report_["tasks"]
+        if inferred is None or len(table) != sum(task["n_labeled"] + task["n_unlabeled"] for task in tasks):
+            return False
+        probabilities = self._ask(prediction.predict, table, **self._choices).probabilities
+        return np.allclose(probabilities[inferred.rows], inferred.probabilities, atol=1e-4)
+
+    def _ask(self, operation: Operation[Any, T], table: Table | None = None, **fields: Any) -> T:
         check_is_fitted(self)
-        if rows is None:
-            return self._run(operation, _InMemory(self.model_, None), model_id=_ID, **fields)
-        workspace = _InMemory(self.model_, self._table(rows, fitting=False))
-        return self._run(operation, workspace, model_id=_ID, dataset_id=_ID, **fields)
+        rows = {} if table is None else {"dataset_id": _ID}
+        return self._run(operation, _InMemory(self.model_, table), model_id=_ID, **rows, **fields)
 
     def _run(self, operation: Operation[Any, T], workspace: Workspace, **fields: Any) -> T:
         with as_value_errors(), embedder.using(self.text_model):

@@ -9,8 +9,10 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from mtbayes.errors import quoted
 from mtbayes.tables.assembly import assemble
 from mtbayes.tables.frames import sheet_of
+from mtbayes.tables.labels import in_one_case
 from mtbayes.tables.roles import assign_roles
 from mtbayes.tables.sparse_rows import checked_sparse
 from mtbayes.tables.table import Coded, ReadOptions, SparseRows, Table
@@ -19,8 +21,10 @@ from mtbayes.tables.values import check_distinct_columns, checked_tasks
 
 def as_frame(rows: Any) -> pl.DataFrame | None:
     """Return a frame, a series or a list of dicts as a Polars frame, or None if the rows are a matrix."""
-    if isinstance(rows, pl.DataFrame):
-        return rows
+    if isinstance(rows, pl.DataFrame | pl.LazyFrame):
+        return rows.lazy().collect()
+    if type(rows) is dict:  # a sparse matrix may be a subclass
+        raise ValueError("X: a dict is no table. Pass a frame, or a list with a dict for each row.")
     if isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows):
         return pl.DataFrame(rows, infer_schema_length=None, strict=False)
     if hasattr(rows, "to_frame"):
@@ -98,6 +102,8 @@ def table_of_matrix(matrix: Any, task: str | int | None) -> Table:
 
 def cells_of_y(y: Any) -> list[Any]:
     """Return the labels as Python's values, with None for NaN and pandas' NA, which mean "no label"."""
+    if np.ma.isMaskedArray(y):
+        y = y.tolist()
     if not isinstance(y, np.ndarray):  # NumPy would turn True into 1.0 beside a gap, and a gap into "nan"
         y = np.asarray(y.to_list() if isinstance(y, pl.Series) else y, object)
     plain = (
@@ -105,6 +111,8 @@ def cells_of_y(y: Any) -> list[Any]:
     )
     cells = [cell if (cell == cell) is True else None for cell in plain]  # only a gap differs from itself
     known = [cell for cell in cells if cell is not None]
+    if odd := set(map(type, known)) - {str, int, float, bool}:
+        raise ValueError(f"Unknown label type in y: {odd.pop().__name__}. Use text, integers or booleans.")
     if len({isinstance(cell, str) for cell in known}) > 1:
         raise ValueError("y: the labels must be all text or all numbers. Use None for a row with no label.")
     check_classification_targets(np.array(known))
@@ -112,14 +120,22 @@ def cells_of_y(y: Any) -> list[Any]:
 
 
 def as_labels(cells: list[Any]) -> Coded:
-    """Return them as a file's would be read: numbers are whole, and text has no space around it."""
+    """Return the labels as the service holds them: numbers are whole, and text has no space around it."""
     return Coded.of([int(cell) if isinstance(cell, float) else cell for cell in cells])
 
 
-def refuse_leak(rows: Any, cells: list[Any]) -> None:
-    """Refuse a frame that still holds the labels, as the model would only learn to copy them."""
-    for name in getattr(rows, "columns", ()):
-        if str(name).lower() == "label" and all(
-            b is None or (a == b) is True for a, b in zip(rows[name].to_list(), cells, strict=True)
-        ):
-            raise ValueError(f"X: its column {name!r} holds the labels of y. Drop it.")
+def refuse_leak(frame: pl.DataFrame, y: Any, cells: list[Any]) -> None:
+    """Refuse a frame that still has the column of labels, as the model would only learn to copy it."""
+    suspects = {"label", str(getattr(y, "name", None) or "label").lower()}
+    for column in (frame[name] for name in frame.columns if name.lower() in suspects):
+        if all(label in (None, cell) for cell, label in zip(column, cells, strict=True)):
+            raise ValueError(f"X: its column {column.name!r} holds the labels of y. Drop it.")
+
+
+def refuse_two_spellings(labels: Coded) -> None:
+    """Refuse labels such as 'yes' beside 'YES', which are seldom meant as two classes."""
+    if doubled := set(labels.values) - set(in_one_case(labels).values):
+        raise ValueError(
+            f"y: {quoted(*sorted(doubled))} differs from another label only in letter case. Spell them "
+            "alike, or list all the classes in `classes`."
+        )

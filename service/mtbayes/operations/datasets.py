@@ -27,7 +27,7 @@ from mtbayes.schemas.specification import DEFAULT_TASK_NAMES
 from mtbayes.storage.archive import Json
 from mtbayes.storage.datasets import DATASETS, Dataset, content_id
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.label_changes import Change, changes_in, is_label_sheet, relabelled
+from mtbayes.tables.label_changes import Change, changes_in, in_known_classes, is_label_sheet, relabelled
 from mtbayes.tables.merging import merged, size_of_texts_and_vectors
 from mtbayes.tables.read import blaming_lost_line_ends, file_format, read_table
 from mtbayes.tables.table import EMPTY, ReadOptions, Table
@@ -91,7 +91,7 @@ def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
             raise TooLarge(
                 f"The merged texts and vectors would pass the limit of {limits.FILE_BYTES:,} bytes."
             )
-        if is_label_sheet(table) and (at or not table.n_columns):
+        if is_label_sheet(table, tables[0] if tables else None):
             changes |= changes_in(table, f"dataset_ids[{at}]", spans)
         else:
             start = sum(map(len, tables))
@@ -99,8 +99,9 @@ def merge_datasets(request: MergeRequest, workspace: Workspace) -> DatasetReply:
             tables.append(table)
     if not tables:
         raise InvalidInput("dataset_ids: they hold only labels. Add the data set of the rows.")
-    changes |= {f"labels[{at}]": (one.id, one.row, one.label) for at, one in enumerate(request.labels)}
     table = merged(tables, DEFAULT_TASK_NAMES[0])
+    changes = in_known_classes(changes, table, (one.label for one in request.labels))
+    changes |= {f"labels[{at}]": (one.id, one.row, one.label) for at, one in enumerate(request.labels)}
     if changes:
         table = relabelled(table, changes)
     [reply] = store_tables([table], workspace)

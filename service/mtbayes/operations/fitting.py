@@ -104,7 +104,7 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
     record = FitRecord(
         to_plain(reply),
         curve,
-        _inferred(fit, training, miss_costs, request.seed),
+        _inferred(fit, training, miss_costs, request),
         miss_costs,
         rows_to_keep(rows, fit),
     )
@@ -121,12 +121,14 @@ def _fit(request: FitRequest, training: Training, workspace: Workspace) -> FitRe
     return reply
 
 
-def _inferred(fit: Fit, training: Training, miss_costs: Floats | None, seed: int) -> InferredRows | None:
+def _inferred(
+    fit: Fit, training: Training, miss_costs: Floats | None, request: FitRequest
+) -> InferredRows | None:
     """Keep the unlabelled rows' probabilities, and a shortlist of each task's for /suggest-labels."""
     if (probabilities := fit.inferred_probabilities) is None:
         return None
     rows, unlabeled = training.rows, np.flatnonzero(training.rows.labels == UNLABELED)
-    tasks, classifier = rows.tasks[unlabeled], fit.classifier
+    tasks, classifier, seed = rows.tasks[unlabeled], fit.classifier, request.seed
     size = min(SHORTLIST_ROWS, _SHORTLISTED_ROWS // len(np.unique(tasks)))
 
     def shortlist_of(mine: Bools) -> Shortlist | None:
@@ -138,7 +140,9 @@ def _inferred(fit: Fit, training: Training, miss_costs: Floats | None, seed: int
 
     ids = replace(training.ids, codes=training.ids.codes[unlabeled]).cells() if training.ids else None
     shortlists = tuple(shortlist_of(tasks == task) for task in range(rows.n_tasks))
-    return InferredRows(unlabeled, tasks.astype(np.int16), probabilities, ids, shortlists)
+    return InferredRows(
+        unlabeled, tasks.astype(np.int16), probabilities, ids, shortlists, bool(request.labels)
+    )
 
 
 def _specification(model: PaperModel, tasks: list[FittedTask], training: Training) -> Specification:

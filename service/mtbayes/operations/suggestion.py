@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mtbayes.arrays import Floats, Ints
+from mtbayes.arrays import Bools, Floats, Ints
 from mtbayes.classify.predictor.predictor import Predictor
 from mtbayes.classify.suggestion import SHORTLIST_ROWS, Shortlist, choose, shortlist
 from mtbayes.engine.operation import CSV, Work, operation
@@ -20,7 +20,9 @@ from mtbayes.schemas.specification import task_index
 from mtbayes.schemas.suggestion import SuggestReply, SuggestRequest
 from mtbayes.storage.models import InferredRows, Model
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.table import DATASET_COLUMN, ROW_COLUMN, spelling
+from mtbayes.tables.label_changes import NO_DATASET
+from mtbayes.tables.roles import NameIndex
+from mtbayes.tables.table import DATASET_COLUMN, ROW_COLUMN, Table, spelling
 from mtbayes.tables.writing import write_csv
 
 _NO_ROWS = "{} no unlabelled row to pick from. Send some, as records, features or a dataset_id."
@@ -48,11 +50,14 @@ def _work(request: SuggestRequest, workspace: Workspace) -> Work:
 
 def _as_csv(request: SuggestRequest, reply: SuggestReply, workspace: Workspace) -> bytes:
     """Write a sheet of labels for /datasets/merge. It names rows by id where each has one."""
-    rest = ("task", reply.row_tasks), ("label", [None] * len(reply.rows))
-    if reply.ids and None not in reply.ids:
-        return write_csv([("id", reply.ids), *rest])
-    source = [(DATASET_COLUMN, [reply.dataset_id] * len(reply.rows))] if reply.dataset_id else []
-    return write_csv([(ROW_COLUMN, reply.rows), *source, *rest])
+    has_ids = reply.ids and None not in reply.ids
+    # Ids find rows that were sent with the request wherever they are stored later. Positions cannot.
+    source = reply.dataset_id or (None if has_ids and request.blocks else NO_DATASET)
+    key = ("id", reply.ids) if has_ids else (ROW_COLUMN, reply.rows)
+    blank = [None] * len(reply.rows)
+    return write_csv(
+        [key, (DATASET_COLUMN, [source] * len(blank)), ("task", reply.row_tasks), ("label", blank)]
+    )
 
 
 @operation("suggest-labels", TAG, work=_work, formats={CSV: _as_csv})
@@ -63,13 +68,17 @@ def suggest_labels(request: SuggestRequest, workspace: Workspace) -> SuggestRepl
     """
     model = load_model(request.model_id, workspace)
     curve, costs = fit_of(model).curve, costs_in_force(model, request.miss_costs)
-    pool = _sent(request, model, workspace) if request.sends_rows else _own(model)
+    inferred, fitted_on = fit_of(model).inferred, model.description.get("dataset_id")
+    # Where the fit's labels were sent beside its data set, only the model knows which rows have one.
+    apart = inferred is not None and inferred.labels_sent_apart
+    own = not request.sends_rows or (apart and fitted_on is not None and request.dataset_id == fitted_on)
+    pool = _own(model) if own else _sent(request, model, workspace)
     rows, names = pool.rows, pool.task_names
     sizes = np.bincount(rows.tasks, minlength=len(names))
     if request.task is not None:
         sizes *= np.arange(len(names)) == task_index(names, request.task)
     if not sizes.any():
-        raise InvalidInput(_NO_ROWS.format("The rows sent have" if request.sends_rows else "This task has"))
+        raise InvalidInput(_NO_ROWS.format("This task has" if own else "The rows sent have"))
 
     # Each turn goes to the task whose learning curve falls most with one more label.
     gains = {t: curve.gains(t, min(size, request.count)) for t, size in enumerate(sizes.tolist()) if size}
@@ -82,7 +91,7 @@ def suggest_labels(request: SuggestRequest, workspace: Workspace) -> SuggestRepl
         listed = listed or _shortlist(pool, mine, costs, count, request.seed)
         picked[turns == task] = mine[choose(rows.probabilities[mine], costs, listed, count)]
     ids = rows.ids and [rows.ids[at] for at in picked.tolist()]
-    dataset_id = request.dataset_id if request.sends_rows else model.description.get("dataset_id")
+    dataset_id = request.dataset_id if not own else None if apart else fitted_on
     row_tasks = [names[task] for task in turns.tolist()]
     return SuggestReply(request.model_id, rows.rows[picked].tolist(), dataset_id, ids, row_tasks)
 
@@ -110,8 +119,15 @@ def _sent(request: SuggestRequest, model: Model, workspace: Workspace) -> _Pool:
     # A marker such as -1 or "?" is no class, and so no label.
     classes = set(map(spelling, model.classes))
     has_label = np.array([*(spelling(label) in classes for label in labels.values), False])[labels.codes]
-    rows = np.flatnonzero(~has_label)
+    rows = np.flatnonzero(~has_label & _are_of(table, request.task))
     ids = replace(table.ids, codes=table.ids.codes[rows]).cells() if table.ids else None
     probabilities = probabilities_of(model, features, tasks)[rows]
     inferred = InferredRows(rows, np.broadcast_to(tasks, len(table))[rows], probabilities, ids)
     return _Pool(inferred, [*model.tasks, *borrowing], lambda at: predictor.coordinates(features[rows[at]]))
+
+
+def _are_of(table: Table, task: str | None) -> Bools:
+    """Mark the rows of a task that the table's own column names. Any other task applies to every row."""
+    if task and table.tasks and (at := NameIndex(map(str, table.tasks.values)).find(task)) is not None:
+        return np.asarray(table.tasks.codes == at)
+    return np.ones(len(table), bool)

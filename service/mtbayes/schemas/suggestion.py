@@ -17,7 +17,7 @@ class SuggestRequest(PredictRequest):
     model_config = examples(EXAMPLE | {"features": [*EXAMPLE["features"], [1.1, 0.1]], "count": 1})
 
     task: Name | None = None
-    """The task of every row sent, or whose own rows to pick from. Without it the batch is shared out."""
+    """Whose rows to pick from. If no row sent is said to be of it, all are. By default, of every task."""
     count: Annotated[int, Field(ge=1, le=limits.BATCH), Whole]
     """How many rows to pick. There are fewer in the reply if fewer lack a label."""
     seed: Seed = 0
@@ -40,6 +40,6 @@ class SuggestReply(Reply):
     rows: list[int]
     """The best first. Positions from 0 among the rows sent, or else among those of the fit."""
     dataset_id: str | None
-    """The data set in which those positions count, if the rows are from one."""
+    """The data set in which those positions count, if one holds the rows and their labels."""
     ids: RowIds
     row_tasks: list[str]

@@ -31,6 +31,7 @@ class InferredRows:
     probabilities: Floats  # (U, K)
     ids: list[Label | None] | None
     shortlists: tuple[Shortlist | None, ...] = ()  # for each task, the rows that may be worth a label
+    labels_sent_apart: bool = False  # so the data set of the fit, if there is one, does not hold them
 
 
 @dataclass(frozen=True)

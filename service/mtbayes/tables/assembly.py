@@ -14,7 +14,15 @@ from mtbayes.tables.conversion import Converter
 from mtbayes.tables.inference import INDEX, NUMBERS, ROW_NUMBERS, type_of, types_of_numbers
 from mtbayes.tables.roles import Roles
 from mtbayes.tables.sheet import RawColumn, Sheet
-from mtbayes.tables.table import DATASET_COLUMN, ROW_COLUMN, ColumnKind, ReadOptions, Table, TypeChoice
+from mtbayes.tables.table import (
+    DATASET_COLUMN,
+    ROW_COLUMN,
+    ColumnKind,
+    ReadOptions,
+    Table,
+    TypeChoice,
+    folded,
+)
 from mtbayes.tables.totals import summary_rows
 from mtbayes.tables.values import FILL_HINT, checked_numbers
 
@@ -48,15 +56,21 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     if may_have_totals and (rows := summary_rows(sheet, parsed, roles.special.get("label"), options.levels)):
         return assemble(sheet.without_totals(rows), roles, options)
     # A sheet of labels for /datasets/merge has no features: it only names rows, by id or by position.
-    keys = [set()] if "id" in roles.special else [{ROW_COLUMN}, {ROW_COLUMN, DATASET_COLUMN}]
-    only_labels = "label" in roles.special and {sheet.names[at] for at in choices} in keys
+    names = {folded(sheet.names[at]) for at in choices.keys() - roles.unread}
+    keys = set() if "id" in roles.special else {ROW_COLUMN}
+    only_labels = "label" in roles.special and names - {DATASET_COLUMN} == keys
     if options.types is None and not only_labels:
         choices = _with_identifiers(choices, sheet, parsed)
     of_kind: dict[ColumnKind, list[int]] = defaultdict(list)
     for at, choice in choices.items():
         of_kind[choice.kind].append(at)
     numeric = of_kind["number"]
-    guessed = [at for at in of_kind["ignored"] if at not in roles.declared and choices[at] is not INDEX]
+    # An index is not kept, unless a data set is named beside it: it may then say which rows a sheet is of.
+    guessed = [
+        at
+        for at in of_kind["ignored"]
+        if at not in roles.declared and (choices[at] is not INDEX or DATASET_COLUMN in names)
+    ]
 
     categories = read_all(of_kind["category"], convert.categories)
     dates, vectors = read_all(of_kind["date"], convert.dates), read_all(of_kind["vector"], convert.vectors)
