@@ -35,8 +35,6 @@ class Engine:
         self.storage, settings = storage, storage.settings
         patience = min(_SHORT_PATIENCE_SECONDS, settings.request_seconds)
         self.threads = Pool("store", _THREADS, _QUEUE, settings.request_seconds)  # for work that waits
-        # An owner's jobs are stored one at a time, and those that wait for that must not hold the above.
-        self.admissions = Pool("admission", _THREADS, _QUEUE, settings.request_seconds)
         self._short = Pool("short", max(settings.threads, 2), _QUEUE, patience)
         self._long = Pool("long", settings.threads, settings.max_queue, settings.request_seconds)
 
