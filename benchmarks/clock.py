@@ -43,10 +43,10 @@ def sender(url, body=None, accept="application/json", method=None):
 
 
 def typical_seconds(work):
-    """The first run loads libraries. Slow work is repeated less."""
+    """The first run loads libraries, and the next few may wait for fresh memory. Slow work runs less."""
     work()
     first = seconds(work, 1)
-    return first if first > 0.5 else seconds(work, 9 if first < 0.05 else 3)
+    return first if first > 0.6 else seconds(work, 9)
 
 
 class Bench:

@@ -13,6 +13,7 @@ from mtbayes.tables.table import Coded, Label, folded, spelling
 _NO_LABEL_WORDS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "unlabeled", "unlabelled"}
 # Leading zeros or a plus sign are the caller's spelling, and keep a value text.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+(e[-+][0-9]{2})?)?")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _LARGEST_EXACT = 2**53
 
 
@@ -75,7 +76,13 @@ def with_decimal_points(column: Coded) -> Coded:
 
 def typed_from_text(column: Coded, apart: Sequence[Label] = ()) -> Coded:
     """Integers or booleans, if every cell spells one, but for those set `apart`."""
-    typed = [_typed(value) for value in column.values]
+    values: list[Any] = column.values
+    # Ids are as many as the rows, so the two usual kinds are told at once: whole numbers, and words.
+    if set(map(type, values)) == {str} and all(map(_WHOLE.fullmatch, values)):
+        return Coded(list(map(int, values)), column.codes)
+    if any(isinstance(_typed(value), str) and value not in apart for value in values):
+        return column
+    typed = [_typed(value) for value in values]
     types = {type(value) for value in typed if not (isinstance(value, str) and value in apart)}
     return Coded.merging(typed, column.codes) if types in ({int}, {bool}) else column
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -46,12 +46,14 @@ class Coded:
     @classmethod
     def merging(cls, values: Sequence[Label | None], codes: Ints) -> Self:
         """Merge the values that are the same once cleaned. None and blank text become EMPTY."""
-        kept: dict[Label, int] = {}
-        cleaned = (clean(value) if isinstance(value, str) else value for value in values)
-        new_codes = [EMPTY if v is None or v == "" else kept.setdefault(v, len(kept)) for v in cleaned]
-        if any(isinstance(value, str) and len(value) > limits.TEXT_LENGTH for value in kept):
+        cleaned: list[Any] = [clean(value) if isinstance(value, str) else value for value in values]
+        kept = [value for value in dict.fromkeys(cleaned) if value is not None and value != ""]
+        if max((len(value) for value in kept if isinstance(value, str)), default=0) > limits.TEXT_LENGTH:
             raise TooLarge(f"A label, task, category or id is longer than {limits.TEXT_LENGTH} characters.")
-        return cls(list(kept), np.array([*new_codes, EMPTY], np.int32)[codes])
+        if len(kept) < len(cleaned):  # seldom so for ids, which are as many as the rows
+            places = {value: at for at, value in enumerate(kept)}
+            codes = np.array([*(places.get(value, EMPTY) for value in cleaned), EMPTY])[codes]
+        return cls(kept, codes.astype(np.int32))
 
     def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
