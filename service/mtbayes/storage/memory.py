@@ -2,6 +2,7 @@
 
 import threading
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -14,6 +15,12 @@ class Memory(Generic[T]):
     def __init__(self, max_bytes: int) -> None:
         self._entries: LRUCache[str, tuple[T, int]] = LRUCache(max_bytes, getsizeof=lambda entry: entry[1])
         self._lock = threading.Lock()
+        self._key_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+
+    def lock_of(self, key: str) -> threading.Lock:
+        """Return the lock under which one thread makes a missing value, while the others wait for it."""
+        with self._lock:
+            return self._key_locks.setdefault(key, threading.Lock())
 
     def get(self, key: str) -> T | None:
         with self._lock:

@@ -129,10 +129,10 @@ class Workspace:
         """Within one request, the same id gives the same thing."""
         path = self._path(kind, name)
         if path not in self._touched:
-            loaded = self._storage.loaded.get(path)
-            self._touched[path] = (
-                loaded if loaded and self._is_current(path, loaded) else self._read(kind, path)
-            )
+            if (loaded := self._in_memory(path)) is None:
+                with self.storage.loaded.lock_of(path):  # or every caller of a new model would read a copy
+                    loaded = self._in_memory(path) or self._read(kind, path)
+            self._touched[path] = loaded
         value: T = self._touched[path].value
         return value
 
@@ -191,10 +191,13 @@ class Workspace:
     def _exists(self, path: str, expires: float | None) -> bool:
         return not self.has_expired(path, expires) and self._storage_for_a_glance.objects.exists(path)
 
-    def _is_current(self, path: str, loaded: _Loaded) -> bool:
+    def _in_memory(self, path: str) -> _Loaded | None:
+        """Return what was loaded earlier, if the store still has it."""
+        if (loaded := self._storage.loaded.get(path)) is None:
+            return None
         if (asked := time.monotonic()) > loaded.trusted_until and self._exists(path, loaded.expires):
             loaded.trusted_until = asked + self._storage.trust_seconds
-        return asked <= loaded.trusted_until
+        return loaded if asked <= loaded.trusted_until else None
 
     def _unpack(self, path: str) -> Archive:
         with self.storage.objects.open(path) as file:
