@@ -130,9 +130,8 @@ def classifiers(bench, features, labels, size):
         "/evaluate", size, {"data set": bench.request("/evaluate", test)}, "`sklearn.metrics`", scores
     )
     if len(features) == SHAPES[-1][0]:
-        linear = api.call(
-            "/fit-semi-supervised", {"dataset_id": dataset_id, "method": "linear"}
-        )  # has weights
+        # Only a linear model is sure to have /weights.
+        linear = api.call("/fit-semi-supervised", {"dataset_id": dataset_id, "method": "linear"})
         for path in ("/models", "/models/{id}", "/models/{id}/weights", "/models/{id}/labels", "/datasets"):
             way = {"GET": bench.request(path.format(id=linear["model_id"]))}
             yield from bench.rows(path, f"after a fit on {size}", way)

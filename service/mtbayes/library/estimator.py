@@ -19,9 +19,8 @@ from mtbayes.engine.operation import Operation
 from mtbayes.errors import UnreadableFile
 from mtbayes.library.inputs import (
     as_frame,
-    as_labels,
-    cells_of_y,
     column_at,
+    read_labels,
     refuse_leak,
     refuse_two_spellings,
     table_of_frame,
@@ -35,7 +34,7 @@ from mtbayes.storage.archive import Json, Kind, pack, unpack
 from mtbayes.storage.datasets import Dataset
 from mtbayes.storage.models import MODELS, Model
 from mtbayes.storage.workspace import Workspace
-from mtbayes.tables.table import Coded, Label, ReadOptions, Table
+from mtbayes.tables.table import Label, ReadOptions, Table
 from mtbayes.text import embedder
 
 T = TypeVar("T")
@@ -48,14 +47,6 @@ _OWN_KEY = "estimator"  # in the description of a saved model
 def _without_ids(reply: Any) -> Json:
     """Return a reply as plain values. Nothing is stored here, so ids would mean nothing."""
     return {key: value for key, value in to_plain(reply).items() if key not in ("model_id", "dataset_id")}
-
-
-def _labels(y: Any, n_rows: int) -> tuple[list[Any], Coded]:
-    """Return the labels as the caller spelt them, and as the service holds them."""
-    if len(cells := cells_of_y(y)) != n_rows:
-        raise ValueError(f"y has {len(cells)} labels for {n_rows} rows.")
-    with as_value_errors():
-        return cells, as_labels(cells)
 
 
 class DriftWarning(UserWarning):
@@ -134,7 +125,7 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         frame = as_frame(X)
         table = self._table(X if frame is None else frame, fitting=True)
-        cells, labels = _labels(y, len(table))
+        cells, labels = read_labels(y, len(table))
         if frame is not None:
             refuse_leak(frame, y, [None if cell == self.unlabeled else cell for cell in cells])
         if self.classes is None:
@@ -168,7 +159,7 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of right predictions among the rows that have a label."""
         predicted = self._predict(X).labels
-        truth = _labels(y, len(predicted))[1].cells()
+        truth = read_labels(y, len(predicted))[1].cells()
         right = [one == other for one, other in zip(truth, predicted, strict=True)]
         weights = np.array([label not in (None, self.unlabeled) for label in truth], float)
         if not weights.any():
@@ -197,7 +188,7 @@ class MultitaskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = None if X is None else self._table(X, fitting=False)
         if table is not None and y is not None:
-            table = replace(table, labels=_labels(y, len(table))[1])
+            table = replace(table, labels=read_labels(y, len(table))[1])
         elif table is not None and self._was_fitted_on(table):
             table = None
         return _without_ids(self._ask(suggestion.suggest_labels, table, **self._choices | fields))

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from mtbayes.errors import quoted
+from mtbayes.library.requests import as_value_errors
 from mtbayes.tables.assembly import assemble
 from mtbayes.tables.frames import sheet_of
 from mtbayes.tables.labels import in_one_case
@@ -21,8 +22,10 @@ from mtbayes.tables.values import check_distinct_columns, checked_tasks
 
 def as_frame(rows: Any) -> pl.DataFrame | None:
     """Return a frame, a series or a list of dicts as a Polars frame, or None if the rows are a matrix."""
-    if isinstance(rows, pl.DataFrame | pl.LazyFrame):
-        return rows.lazy().collect()
+    if isinstance(rows, pl.DataFrame):
+        return rows
+    if isinstance(rows, pl.LazyFrame):
+        return rows.collect()
     if type(rows) is dict:  # a sparse matrix may be a subclass
         raise ValueError("X: a dict is no table. Pass a frame, or a list with a dict for each row.")
     if isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows):
@@ -100,8 +103,12 @@ def table_of_matrix(matrix: Any, task: str | int | None) -> Table:
     return Table(np.empty((matrix.shape[0], 0)), tasks=tasks, fill=True, sparse=sparse)
 
 
-def cells_of_y(y: Any) -> list[Any]:
-    """Return the labels as Python's values, with None for NaN and pandas' NA, which mean "no label"."""
+def read_labels(y: Any, n_rows: int) -> tuple[list[Any], Coded]:
+    """Return the labels as the caller spelt them, and as the service holds them.
+
+    NaN and pandas' NA become None, which means "no label". The service's numbers are whole, and its text
+    has no space around it.
+    """
     if np.ma.isMaskedArray(y):
         y = y.tolist()
     if not isinstance(y, np.ndarray):  # NumPy would turn True into 1.0 beside a gap, and a gap into "nan"
@@ -116,12 +123,10 @@ def cells_of_y(y: Any) -> list[Any]:
     if len({isinstance(cell, str) for cell in known}) > 1:
         raise ValueError("y: the labels must be all text or all numbers. Use None for a row with no label.")
     check_classification_targets(np.array(known))
-    return cells
-
-
-def as_labels(cells: list[Any]) -> Coded:
-    """Return the labels as the service holds them: numbers are whole, and text has no space around it."""
-    return Coded.of([int(cell) if isinstance(cell, float) else cell for cell in cells])
+    if len(cells) != n_rows:
+        raise ValueError(f"y has {len(cells)} labels for {n_rows} rows.")
+    with as_value_errors():
+        return cells, Coded.of([int(cell) if isinstance(cell, float) else cell for cell in cells])
 
 
 def refuse_leak(frame: pl.DataFrame, y: Any, cells: list[Any]) -> None:

@@ -37,6 +37,7 @@ class _Pool:
     rows: InferredRows
     task_names: list[str]
     coordinates_of: Callable[[Ints], Floats]  # from positions in the pool
+    dataset_id: str | None  # that which holds the rows and their labels
 
 
 def _work(request: SuggestRequest, workspace: Workspace) -> Work:
@@ -68,10 +69,7 @@ def suggest_labels(request: SuggestRequest, workspace: Workspace) -> SuggestRepl
     """
     model = load_model(request.model_id, workspace)
     curve, costs = fit_of(model).curve, costs_in_force(model, request.miss_costs)
-    inferred, fitted_on = fit_of(model).inferred, model.description.get("dataset_id")
-    # Where the fit's labels were sent beside its data set, only the model knows which rows have one.
-    apart = inferred is not None and inferred.labels_sent_apart
-    own = not request.sends_rows or (apart and fitted_on is not None and request.dataset_id == fitted_on)
+    own = _asks_for_own_rows(request, model)
     pool = _own(model) if own else _sent(request, model, workspace)
     rows, names = pool.rows, pool.task_names
     sizes = np.bincount(rows.tasks, minlength=len(names))
@@ -91,9 +89,8 @@ def suggest_labels(request: SuggestRequest, workspace: Workspace) -> SuggestRepl
         listed = listed or _shortlist(pool, mine, costs, count, request.seed)
         picked[turns == task] = mine[choose(rows.probabilities[mine], costs, listed, count)]
     ids = rows.ids and [rows.ids[at] for at in picked.tolist()]
-    dataset_id = request.dataset_id if not own else None if apart else fitted_on
     row_tasks = [names[task] for task in turns.tolist()]
-    return SuggestReply(request.model_id, rows.rows[picked].tolist(), dataset_id, ids, row_tasks)
+    return SuggestReply(request.model_id, rows.rows[picked].tolist(), pool.dataset_id, ids, row_tasks)
 
 
 def _shortlist(pool: _Pool, mine: Ints, costs: Floats | None, count: int, seed: int) -> Shortlist:
@@ -103,11 +100,21 @@ def _shortlist(pool: _Pool, mine: Ints, costs: Floats | None, count: int, seed: 
     )
 
 
+def _asks_for_own_rows(request: SuggestRequest, model: Model) -> bool:
+    """Where the fit's labels were sent beside its data set, only the model knows which rows have one."""
+    inferred, fitted_on = fit_of(model).inferred, model.description.get("dataset_id")
+    names_its_data_set = fitted_on is not None and request.dataset_id == fitted_on
+    return not request.sends_rows or (
+        names_its_data_set and inferred is not None and inferred.labels_sent_apart
+    )
+
+
 def _own(model: Model) -> _Pool:
     """Return the fit's unlabelled rows. A model from 0.1 has no shortlists, and knows rows by score alone."""
     if (inferred := fit_of(model).inferred) is None:
         raise InvalidInput(_NO_ROWS.format("The model has"))
-    return _Pool(inferred, model.tasks, inferred.probabilities.__getitem__)
+    dataset_id = None if inferred.labels_sent_apart else model.description.get("dataset_id")
+    return _Pool(inferred, model.tasks, inferred.probabilities.__getitem__, dataset_id)
 
 
 def _sent(request: SuggestRequest, model: Model, workspace: Workspace) -> _Pool:
@@ -123,7 +130,8 @@ def _sent(request: SuggestRequest, model: Model, workspace: Workspace) -> _Pool:
     ids = replace(table.ids, codes=table.ids.codes[rows]).cells() if table.ids else None
     probabilities = probabilities_of(model, features, tasks)[rows]
     inferred = InferredRows(rows, np.broadcast_to(tasks, len(table))[rows], probabilities, ids)
-    return _Pool(inferred, [*model.tasks, *borrowing], lambda at: predictor.coordinates(features[rows[at]]))
+    names = [*model.tasks, *borrowing]
+    return _Pool(inferred, names, lambda at: predictor.coordinates(features[rows[at]]), request.dataset_id)
 
 
 def _are_of(table: Table, task: str | None) -> Bools:

@@ -56,7 +56,9 @@ def assemble(sheet: Sheet, roles: Roles, options: ReadOptions) -> Table:
     if may_have_totals and (rows := summary_rows(sheet, parsed, roles.special.get("label"), options.levels)):
         return assemble(sheet.without_totals(rows), roles, options)
     # A sheet of labels for /datasets/merge has no features: it only names rows, by id or by position.
-    names = {folded(sheet.names[at]) for at in choices.keys() - roles.unread}
+    # Rows for a model are never one, so a prediction does not pay for these names.
+    candidates = choices.keys() - roles.unread if options.types is None else ()
+    names = {folded(sheet.names[at]) for at in candidates}
     keys = set() if "id" in roles.special else {ROW_COLUMN}
     only_labels = "label" in roles.special and names - {DATASET_COLUMN} == keys
     if options.types is None and not only_labels:

@@ -87,8 +87,10 @@ def without_repeated_header(frame: pl.DataFrame, row_numbers: Ints, header: Row)
     for at, name in names.items():
         is_name = frame.to_series(at).gather(rows).str.strip_chars('\ufeff" ') == name
         rows = rows[is_name.fill_null(False).to_numpy()]
+    if not len(rows):
+        return frame, row_numbers
     kept = ~np.isin(np.arange(len(frame)), rows)
-    return (frame.filter(kept), row_numbers[kept]) if len(rows) else (frame, row_numbers)
+    return frame.filter(kept), row_numbers[kept]
 
 
 def _column(series: pl.Series, name: str) -> Column:

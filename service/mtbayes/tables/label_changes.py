@@ -8,7 +8,7 @@ from mtbayes.errors import InvalidInput, quoted
 from mtbayes.tables.alignment import cells_of, matches
 from mtbayes.tables.labels import LevelIndex
 from mtbayes.tables.merging import id_key, joined_labels
-from mtbayes.tables.table import DATASET_COLUMN, ROW_COLUMN, Coded, Label, Table
+from mtbayes.tables.table import DATASET_COLUMN, ROW_COLUMN, Coded, Label, Table, spelling
 
 Change = tuple[Label | None, int | None, Label | None]  # a row's id, or else its position, and its new label
 NO_DATASET = "unstored"  # in a sheet, where no data set holds the rows and the labels that they had
@@ -22,14 +22,18 @@ def is_label_sheet(table: Table, first: Table | None) -> bool:
     """
     if first is None:
         return not table.n_columns
-    has_rows = _column(table, ROW_COLUMN) is not None
-    if _column(table, DATASET_COLUMN) is not None and _column(first, DATASET_COLUMN) is None:
+    has_rows = _own_name(table, ROW_COLUMN) is not None
+    if _own_name(table, DATASET_COLUMN) and not _own_name(first, DATASET_COLUMN):
         return has_rows or table.ids is not None
     return not table.n_columns if table.ids else has_rows and table.n_columns == 1
 
 
+def _own_name(table: Table, name: str) -> str | None:
+    return matches(table, {name: None})[name]
+
+
 def _column(table: Table, name: str) -> list[Any] | None:
-    own = matches(table, {name: None})[name]
+    own = _own_name(table, name)
     return None if own is None else cells_of(table, own, table.types[own])
 
 
@@ -66,9 +70,9 @@ def in_known_classes(
     classes = Coded.of([*(table.labels.values if table.labels else ()), *more]).values
     if len(classes) < 2:
         return dict(changes)
-    index, known = LevelIndex([str(id_key(label)) for label in classes]), dict[str, Change]()
+    index, known = LevelIndex(list(map(spelling, classes))), dict[str, Change]()
     for place, (name, row, label) in changes.items():
-        if (at := index.find(str(id_key(label)))) is None:
+        if label is None or (at := index.find(spelling(label))) is None:
             raise InvalidInput(
                 f"{place}: its label {quoted(label)} is not among {quoted(*classes)}. Correct it or, if it "
                 "is a new class, also give it to that row in `labels`."

@@ -83,7 +83,7 @@ def typed_from_text(column: Coded, apart: Sequence[Label] = ()) -> Coded:
     if any(isinstance(_typed(value), str) and value not in apart for value in values):
         return column
     typed = [_typed(value) for value in values]
-    types = {type(value) for value in typed if not (isinstance(value, str) and value in apart)}
+    types = {type(value) for value in typed if not isinstance(value, str)}
     return Coded.merging(typed, column.codes) if types in ({int}, {bool}) else column
 
 

@@ -67,13 +67,13 @@ class Roles:
 def known_names(options: ReadOptions) -> set[str]:
     """Return the names that give a header away."""
     roles = [getattr(options, role) or role for role in ROLES]
-    listed = [
-        part
-        for option in _DECLARING
-        for name in getattr(options, option)
-        for part in (name, *name.split(","))
-    ]
+    listed = [name for option in _DECLARING for name in _with_parts(getattr(options, option))]
     return {folded(name) for name in (*roles, *listed, *(options.types or ()))} - {""}
+
+
+def _with_parts(names: Iterable[str]) -> list[str]:
+    """Return an option's names and their parts, as each may be a list separated by commas."""
+    return [part for name in names for part in (name, *name.split(","))]
 
 
 def text_names(options: ReadOptions) -> set[str]:
@@ -85,7 +85,7 @@ def text_names(options: ReadOptions) -> set[str]:
 def opens_object(name: str, options: ReadOptions) -> bool:
     """Tell whether a column of objects is wanted: a model names a part of it, or else it is not ignored."""
     if options.types is None:
-        return folded(name) not in {folded(part) for one in options.ignore for part in (one, *one.split(","))}
+        return folded(name) not in map(folded, _with_parts(options.ignore))
     return any(known.startswith(f"{folded(name)}.") for known in known_names(options))
 
 
