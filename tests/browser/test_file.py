@@ -229,3 +229,11 @@ def test_rows_that_are_left_out_are_named(page):
     choose(page, small() + b"Source: our survey,,\r\n")
     expect(page.locator("#chosen")).to_contain_text("has 24 rows")
     expect(page.locator("#chosen")).to_contain_text("totals: row 26 of the file")
+
+
+def test_a_row_with_an_empty_id_is_shown_by_its_number(page):
+    rows = ([f"r{row}" if row != 1 else "", row % 2 + row / 99, ["no", "yes"][row % 2]] for row in range(24))
+    choose(page, table([["id", "x", "label"], *rows]))
+    page.click("#fit")
+    press(page, "For every row of this file")
+    expect(page.locator("#predictions tbody td:first-child").nth(1)).to_have_text("2")

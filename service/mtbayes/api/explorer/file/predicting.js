@@ -17,7 +17,7 @@ const predicting = activity(find("#predicting .activity"));
 function drawPredictions({ labels, classes, probabilities, ids, rows, warnings }, note, download) {
   const counts = new Map(classes.map((label) => [label, 0]));
   labels.forEach((label) => counts.set(label, counts.get(label) + 1));
-  const name = (at) => (ids ? shortened(ids[at], 60) : noted(number((rows?.[at] ?? at) + 1), rows && `${rows[at]} in the download`));
+  const name = (at) => (ids?.[at] != null ? shortened(ids[at], 60) : noted(number((rows?.[at] ?? at) + 1), !ids && rows && `${rows[at]} in the download`));
   const line = (label, at) => [name(at), shortened(label, 60), roughly(Math.min(probabilities[at][classes.indexOf(label)], 0.999))];
   fill(find("#predictions"),
     warnings.map((warning) => html("p", { class: "notice" }, warning)),
